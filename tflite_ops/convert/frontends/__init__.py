@@ -1,0 +1,136 @@
+"""What a front end does, and which one a source needs.
+
+A front end is a module of this package with one function:
+
+    def export(source, example_inputs: Arrays | None, channels_last: bool) -> Exported
+
+`source` is the framework's own object, or a `Path` that exists. `example_inputs` are as the user gave them,
+in the source's layout. The module imports its framework at the top. It raises `ConversionError`, naming the
+layer, for what it cannot say, and it loads no pickle. The shared passes do everything else.
+"""
+
+import importlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
+
+Array = NDArray[Any]
+Arrays = tuple[Array, ...]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What the source computed in one run."""
+
+    outputs: Arrays
+    """In the order and layout in which the converted model returns them."""
+
+    landmarks: Sequence[tuple[str, Array]] = ()
+    """The tensor that entered each pool with indices, channels-last, under the layer's name, in running order.
+
+    The check finds each in the converted model by shape and value. It feeds them to that model's pools, so
+    that rounding cannot move an index, and it names the first that differs. A pool with no landmark gets no
+    allowance for near-ties.
+    """
+
+
+def unchanged(inputs: Arrays) -> Arrays:
+    return inputs
+
+
+@dataclass(frozen=True)
+class Exported:
+    """A source as its framework's converter wrote it."""
+
+    model: bytes
+    """A float .tflite whose first subgraph lists its inputs and outputs in the source's order.
+
+    Pools and unpools are `TfliteOpsMaxPool` and `TfliteOpsMaxUnpool` in channels-last, or TensorFlow's own
+    spellings (`MaxPoolWithArgmax`, its Flex form, the Addons unpool, `scatter_nd`). Any index convention will
+    do that means what the source means: the passes narrow indices that only unpools read.
+    """
+
+    inputs: Arrays
+    """The example inputs, given or from `random_inputs`, in the source's layout."""
+
+    run: Callable[[Arrays], Trace]
+    """Runs the source on inputs in the source's layout."""
+
+    to_model_layout: Callable[[Arrays], Arrays] = unchanged
+    """Turns inputs in the source's layout into what `model` takes; they differ under `channels_last=True`."""
+
+
+# The size that random inputs give to a spatial axis that the source leaves open.
+OPEN_SIZE = 64
+
+
+def random_inputs(specs: Iterable[tuple[Sequence[int | None], DTypeLike]]) -> Arrays:
+    """Seeded arrays for `(shape, dtype)` pairs. An open size (None) is 1 for the batch, else `OPEN_SIZE`."""
+    random = np.random.default_rng(0)
+    arrays = []
+    for shape, dtype in specs:
+        sizes = [(OPEN_SIZE if axis else 1) if size is None else size for axis, size in enumerate(shape)]
+        top = 256 if np.dtype(dtype).itemsize == 1 and np.issubdtype(dtype, np.integer) else 2
+        values = (
+            random.random(sizes) if np.issubdtype(dtype, np.floating) else random.integers(top, size=sizes)
+        )
+        arrays.append(np.asarray(values).astype(dtype))
+    return tuple(arrays)
+
+
+# Keras comes first: on its PyTorch backend a Keras model is also a torch.nn.Module.
+_BY_PACKAGE = {"keras": "keras", "tf_keras": "keras", "torch": "torch", "onnx": "onnx", "onnx_ml_pb2": "onnx"}
+_BY_SUFFIX = {".tflite": "tflite", ".keras": "keras", ".h5": "keras", ".pt2": "torch", ".onnx": "onnx"}
+_PICKLES = {".pt", ".pth", ".pkl", ".pickle", ".ckpt"}
+
+
+def front_end_of(source: object) -> str:
+    """The name of the front end for `source`, which is also its extra's. Imports no framework."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return "tflite"
+    if isinstance(source, Path):
+        return _front_end_of_path(source)
+    packages = {base.__module__.partition(".")[0] for base in type(source).__mro__}
+    for package, name in _BY_PACKAGE.items():
+        if package in packages:
+            return name
+    raise ArgumentTypeError(
+        "source must be a Keras model, a torch.nn.Module, an ONNX model, .tflite bytes or the path of a "
+        f"saved model, not {type(source).__name__}"
+    )
+
+
+def _front_end_of_path(path: Path) -> str:
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise ArgumentError(f"{path} does not exist")
+    if suffix in _PICKLES:
+        raise ArgumentError(
+            f"{path} is a pickle, which can run code and is never loaded; "
+            "pass the module itself, or save it as .pt2 with torch.export.save"
+        )
+    if suffix not in _BY_SUFFIX or not path.is_file():
+        raise ArgumentError(f"{path} is not a file that ends in one of {', '.join(_BY_SUFFIX)}")
+    return _BY_SUFFIX[suffix]
+
+
+def export(source: object, example_inputs: Arrays | None, channels_last: bool) -> Exported:
+    """Hands `source` to its front end."""
+    if isinstance(source, str | os.PathLike):
+        source = Path(source)
+    name = front_end_of(source)
+    try:
+        front_end = importlib.import_module(f"{__name__}.{name}")
+    except ModuleNotFoundError as error:
+        raise ConversionError(
+            f'this source needs the {name} extra ({error}): pip install "tflite-ops[{name}]"'
+        ) from error
+    exported: Exported = front_end.export(source, example_inputs, channels_last)
+    return exported
