@@ -1,0 +1,18 @@
+"""Reads, edits and writes .tflite models."""
+
+from tflite_ops.graph.model import Graph, Model, Node, Quantization, Signature, Tensor
+from tflite_ops.graph.reader import read_model
+from tflite_ops.graph.schema import table
+from tflite_ops.graph.writer import write_model
+
+__all__ = [
+    "Graph",
+    "Model",
+    "Node",
+    "Quantization",
+    "Signature",
+    "Tensor",
+    "read_model",
+    "table",
+    "write_model",
+]
