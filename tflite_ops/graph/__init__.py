@@ -1,5 +1,6 @@
 """Reads, edits and writes .tflite models."""
 
+from tflite_ops.graph.builder import ModelBuilder
 from tflite_ops.graph.model import Graph, Model, Node, Quantization, Signature, Tensor
 from tflite_ops.graph.reader import read_model
 from tflite_ops.graph.schema import table
@@ -8,6 +9,7 @@ from tflite_ops.graph.writer import write_model
 __all__ = [
     "Graph",
     "Model",
+    "ModelBuilder",
     "Node",
     "Quantization",
     "Signature",
