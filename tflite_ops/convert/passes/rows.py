@@ -1,0 +1,74 @@
+"""Keeps a 1D network in images of one row.
+
+TFLite convolves only images, so converters reshape before and after each layer. Those reshapes stand between
+transposes that would otherwise cancel.
+"""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+
+from tflite_ops.convert.emit import Emitter
+from tflite_ops.convert.passes.transposes import _ELEMENTWISE as ELEMENTWISE
+from tflite_ops.graph import Graph, Node, Tensor
+
+
+def keep_rows(graph: Graph) -> None:
+    """Moves each reshape from [batch, channels, 1, width] down past the ops that take any rank."""
+    for node in list(graph.nodes):
+        if node.op not in {*ELEMENTWISE, "CONCATENATION"} or len(node.outputs[0].shape) != 3:
+            continue
+        images = {tensor: _image_of(graph, tensor) for tensor in node.inputs if tensor.data is None}
+        if not images or not all(images.values()) or any(t.quantization or t.extras for t in node.inputs):
+            continue
+        node.inputs = [images.get(tensor) or _lifted(tensor) for tensor in node.inputs]
+        if node.op == "CONCATENATION":
+            node.options = copy.copy(node.options)
+            node.options.axis = (0, 1, 3)[node.options.axis]
+        output = node.outputs[0]
+        node.outputs = [replace(output, name="", shape=(*output.shape[:2], 1, output.shape[2]))]
+        shape = Tensor.constant(output.shape, np.int32)
+        graph.replace(node, [node, Node("RESHAPE", [node.outputs[0], shape], [output])])
+
+
+def _image_of(graph: Graph, tensor: Tensor) -> Tensor | None:
+    node = graph.producer(tensor)
+    if not node or node.op != "RESHAPE" or len(tensor.shape) != 3 or None in tensor.sizes:
+        return None
+    return node.inputs[0] if node.inputs[0].sizes == (*tensor.shape[:2], 1, tensor.shape[2]) else None
+
+
+def _lifted(constant: Tensor) -> Tensor:
+    data = np.asarray(constant.data)
+    return Tensor.constant(np.expand_dims(data, -2)) if data.ndim else constant
+
+
+def skip_detours(graph: Graph) -> None:
+    """Makes one reshape of transposes and reshapes that together move no element."""
+    for node in list(graph.nodes):
+        if node.op != "TRANSPOSE" or None in node.outputs[0].sizes:
+            continue
+        tensor, has_reshape = node.outputs[0], False
+        # For each axis of `tensor` that is longer than 1, its place among those of the node's output.
+        places = list(range(len(_long_axes(tensor))))
+        while (step := graph.producer(tensor)) and (earlier := _places_before(step, places)) is not None:
+            tensor, places, has_reshape = step.inputs[0], earlier, has_reshape or step.op == "RESHAPE"
+            if has_reshape and places == sorted(places):
+                emit = Emitter()
+                emit.replace(graph, node, [emit.reshape(tensor, node.outputs[0].shape)])
+                break
+
+
+def _long_axes(tensor: Tensor) -> list[int]:
+    return [axis for axis, size in enumerate(tensor.sizes) if size != 1]
+
+
+def _places_before(node: Node, places: list[int]) -> list[int] | None:
+    if node.op == "RESHAPE":
+        before, after = ([t.sizes[axis] for axis in _long_axes(t)] for t in (node.inputs[0], node.outputs[0]))
+        return places if before == after else None
+    if node.op != "TRANSPOSE" or (order := node.inputs[1].data) is None:
+        return None
+    origins = [order[axis] % len(order) for axis in _long_axes(node.outputs[0])]
+    return [place for _, place in sorted(zip(origins, places, strict=True))]
