@@ -28,4 +28,5 @@ def convert(
     # The pipeline loads the file format's schema, which `import tflite_ops` must not.
     from tflite_ops.convert.pipeline import run
 
-    return run(source, example_inputs, target, quantize, calibration, channels_last).model
+    samples = None if calibration is None else lambda _: calibration
+    return run(source, example_inputs, target, quantize, samples, channels_last)

@@ -33,7 +33,7 @@ class Trace:
     """In the order and layout in which the converted model returns them."""
 
     landmarks: Sequence[tuple[str, Array]] = ()
-    """The tensor that entered each pool with indices, channels-last, under the layer's name, in running order.
+    """The tensor that entered each pool with indices, channels-last, with the layer's name, in running order.
 
     The check finds each in the converted model by shape and value. It feeds them to that model's pools, so
     that rounding cannot move an index, and it names the first that differs. A pool with no landmark gets no

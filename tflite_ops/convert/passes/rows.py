@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tflite_ops.convert.emit import Emitter
-from tflite_ops.convert.passes.transposes import _ELEMENTWISE as ELEMENTWISE
+from tflite_ops.convert.passes.transposes import ELEMENTWISE
 from tflite_ops.graph import Graph, Node, Tensor
 
 

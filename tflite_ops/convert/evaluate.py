@@ -1,0 +1,86 @@
+"""Runs a model, or any stretch of one of its graphs, on the real runtime."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from tflite_ops.runtime import Interpreter
+
+from tflite_ops.convert.frontends import Array, Arrays
+from tflite_ops.errors import ConversionError, Error
+from tflite_ops.graph import Graph, Model, Tensor, write_model
+
+
+class RunError(ConversionError):
+    """The runtime refused a model or its inputs."""
+
+
+class Runner:
+    """A .tflite file as a function of arrays, resized to what it is given."""
+
+    def __init__(self, content: bytes) -> None:
+        try:
+            # Unfused, so that what is checked is the file and not our convolution kernels.
+            self._interpreter = Interpreter(model_content=content, fuse=False)
+        except (Error, RuntimeError, ValueError) as error:
+            raise RunError(f"the model does not load: {error}") from error
+        self._shapes: list[tuple[int, ...]] | None = None
+
+    def __call__(self, inputs: Sequence[Array]) -> Arrays:
+        interpreter = self._interpreter
+        slots = list(zip(interpreter.get_input_details(), inputs, strict=True))
+        try:
+            if (shapes := [array.shape for array in inputs]) != self._shapes:
+                for slot, array in slots:
+                    interpreter.resize_tensor_input(slot["index"], np.array(array.shape, np.int32))
+                interpreter.allocate_tensors()
+                self._shapes = shapes
+            for slot, array in slots:
+                interpreter.set_tensor(slot["index"], np.asarray(array, slot["dtype"], order="C"))
+            interpreter.invoke()
+            return tuple(interpreter.get_tensor(slot["index"]) for slot in interpreter.get_output_details())
+        except (Error, RuntimeError, ValueError) as error:
+            raise RunError(f"the model does not run: {error}") from error
+
+
+class Probe:
+    """Computes `fetched` from `fed`.
+
+    The readers of a fed tensor get the value given. Fetching that tensor gives what its producer computes.
+    """
+
+    def __init__(self, model: Model, graph: Graph, fed: Sequence[Tensor], fetched: Sequence[Tensor]) -> None:
+        produced = {tensor for node in graph.nodes for tensor in node.outputs}
+        self._slots = {tensor: replace(tensor) for tensor in fed}
+        self._fetched = fetched
+        self._computed = [tensor for tensor in dict.fromkeys(fetched) if tensor in produced]
+        nodes = [replace(node, inputs=[self._slots.get(t, t) for t in node.inputs]) for node in graph.nodes]
+        stretch = Graph(list(self._slots.values()), self._computed, nodes)
+        stretch.prune()
+        others = [replace(other, signatures=[]) for other in model.graphs[1:]]
+        self._run = Runner(write_model(Model([stretch, *others]))) if self._computed else None
+
+    def __call__(self, values: Mapping[Tensor, Array]) -> dict[Tensor, Array]:
+        results = self._run([values[tensor] for tensor in self._slots]) if self._run else ()
+        constants = {tensor: tensor.data for tensor in self._fetched if tensor.data is not None}
+        known = {**constants, **values, **dict(zip(self._computed, results, strict=True))}
+        return {tensor: known[tensor] for tensor in self._fetched}
+
+
+def evaluate(
+    model: Model, graph: Graph, inputs: Sequence[Array], fetched: Sequence[Tensor]
+) -> dict[Tensor, Array]:
+    """The values of some tensors in one run of the whole graph."""
+    return Probe(model, graph, graph.inputs, fetched)(dict(zip(graph.inputs, inputs, strict=True)))
+
+
+def resized(graph: Graph, inputs: Arrays, sizes: Mapping[int, tuple[int, int]]) -> Arrays:
+    """Repeats `inputs` to other shapes. An open axis `a` grows to `size * factor + extra` by `sizes[a]`."""
+    arrays = []
+    for tensor, array in zip(graph.inputs, inputs, strict=True):
+        shape = list(array.shape)
+        for axis, (factor, extra) in sizes.items():
+            if axis < len(tensor.sizes) and tensor.sizes[axis] is None:
+                shape[axis] = max(1, shape[axis] * factor + extra)
+        arrays.append(np.resize(array, shape))
+    return tuple(arrays)

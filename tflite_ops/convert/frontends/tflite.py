@@ -1,0 +1,42 @@
+"""An existing .tflite file as a source."""
+
+from pathlib import Path
+
+from tflite_ops.convert.evaluate import evaluate
+from tflite_ops.convert.frontends import Arrays, Exported, Trace, random_inputs
+from tflite_ops.convert.pairs import label
+from tflite_ops.convert.passes.flex import remove_flex
+from tflite_ops.convert.passes.generalize import generalize
+from tflite_ops.errors import ArgumentError
+from tflite_ops.graph import Graph, Model, read_model, write_model
+from tflite_ops.graph.options import MEDIAPIPE_POOL, OWN_POOL, TENSORFLOW_POOL
+
+
+def export(source: Path | bytes, example_inputs: Arrays | None, channels_last: bool) -> Exported:
+    if channels_last:
+        raise ArgumentError("channels_last does not apply to a .tflite source, which keeps its layout")
+    content = source.read_bytes() if isinstance(source, Path) else bytes(source)
+    original, general = runnable(content), runnable(content)
+    for graph in general.graphs:
+        generalize(graph, flat_overlap="last")
+    inputs = inputs_for(original.main) if example_inputs is None else example_inputs
+    return Exported(write_model(general), inputs, lambda arrays: trace(original, original.main, arrays))
+
+
+def runnable(content: bytes) -> Model:
+    """The file as it is, but for the Flex form of the pool, which no runtime here has."""
+    model = read_model(content)
+    for graph in model.graphs:
+        remove_flex(graph)
+    return model
+
+
+def inputs_for(graph: Graph) -> Arrays:
+    return random_inputs((tensor.sizes, tensor.dtype) for tensor in graph.inputs)
+
+
+def trace(model: Model, graph: Graph, inputs: Arrays) -> Trace:
+    pools = [node for node in graph.nodes if node.op in (MEDIAPIPE_POOL, TENSORFLOW_POOL, OWN_POOL)]
+    values = evaluate(model, graph, inputs, [*graph.outputs, *(node.inputs[0] for node in pools)])
+    landmarks = [(label(graph, node), values[node.inputs[0]]) for node in pools]
+    return Trace(tuple(values[tensor] for tensor in graph.outputs), landmarks)

@@ -1,0 +1,32 @@
+"""The rewrites that every source goes through. Each keeps what the graph computes."""
+
+from collections.abc import Callable
+
+from tflite_ops.convert.passes.activations import fuse_activations, join_prelus, shape_slopes
+from tflite_ops.convert.passes.biases import fuse_biases
+from tflite_ops.convert.passes.constants import fold_constants, remove_reshapes, remove_zeros
+from tflite_ops.convert.passes.indices import fix_output_sizes, narrow_indices
+from tflite_ops.convert.passes.rows import keep_rows, skip_detours
+from tflite_ops.convert.passes.transposes import cancel_transposes
+from tflite_ops.graph import Graph
+
+PASSES: list[Callable[[Graph], None]] = [
+    fold_constants,
+    remove_zeros,
+    keep_rows,
+    skip_detours,
+    remove_reshapes,
+    cancel_transposes,
+    fuse_biases,
+    join_prelus,
+    shape_slopes,
+    fuse_activations,
+    fix_output_sizes,
+    narrow_indices,
+]
+
+
+def simplify(graph: Graph) -> None:
+    for rewrite in PASSES:
+        rewrite(graph)
+        graph.prune()

@@ -1,0 +1,1 @@
+"""Makes a float model smaller: int8 throughout, or float16 weights."""

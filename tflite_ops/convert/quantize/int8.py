@@ -1,0 +1,160 @@
+"""Quantizes weights and activations to int8 with ai-edge-quantizer.
+
+That quantizer knows nothing of our ops, nor of LEAKY_RELU. They are cut out of the graph, so that their
+tensors become inputs and outputs of a model of builtins, and are put back between the int8 ends it returns.
+"""
+
+import contextlib
+import importlib
+import io
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tflite_ops.convert.evaluate import Probe
+from tflite_ops.convert.frontends import Arrays
+from tflite_ops.convert.pairs import label, overlaps, pools, unpool_options, unpools
+from tflite_ops.convert.quantize.float16 import widen
+from tflite_ops.convert.quantize.prelu import replace_prelus
+from tflite_ops.convert.targets.transpose_conv import remove_transpose_conv_bias
+from tflite_ops.errors import ArgumentError, ConversionError
+from tflite_ops.graph import Graph, Model, Node, Tensor, read_model, write_model
+from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL
+
+Ranges = dict[Tensor, tuple[float, float]]
+_CUT_OUT = {OWN_POOL, OWN_UNPOOL, "LEAKY_RELU"}
+_INT8_VERSION = 2
+
+
+def load_quantizer() -> Any:
+    try:
+        return importlib.import_module("ai_edge_quantizer")
+    except ModuleNotFoundError as error:
+        raise ConversionError(
+            f'int8 needs the int8 extra ({error}): pip install "tflite-ops[int8]"'
+        ) from error
+
+
+def quantize(model: Model, samples: Iterable[Arrays]) -> None:
+    graph = model.main
+    if len(model.graphs) > 1:
+        raise ConversionError("int8 needs a model of one graph, with one signature and no control flow")
+    if any(tensor.quantization for tensor in graph.tensors()):
+        raise ConversionError("the source is quantized already")
+    widen(graph)
+    remove_transpose_conv_bias(graph)
+    replace_prelus(graph)
+    ranges = _calibrate(model, samples)
+    _share_ranges(graph, ranges)
+
+    cut_out = [node for node in graph.nodes if node.op in _CUT_OUT and node.inputs[0] in ranges]
+    sources = [*graph.inputs, *(tensor for node in cut_out for tensor in node.outputs)]
+    sinks = list(dict.fromkeys([*graph.outputs, *(tensor for node in cut_out for tensor in node.inputs)]))
+    rest = _quantize_builtins(Graph(sources, sinks, [n for n in graph.nodes if n not in cut_out]), ranges)
+    written, read = dict(zip(sources, rest.inputs, strict=True)), dict(zip(sinks, rest.outputs, strict=True))
+
+    graph.nodes = rest.nodes
+    for node in cut_out:
+        node.inputs, node.outputs = [read[t] for t in node.inputs], [written[t] for t in node.outputs]
+        graph.nodes += _with_one_scale(node) if node.is_custom else [replace(node, version=_INT8_VERSION)]
+    for tensor in graph.inputs:
+        _join(graph, "QUANTIZE", tensor, written[tensor])
+    for tensor in dict.fromkeys(graph.outputs):
+        if tensor not in graph.inputs:
+            _join(graph, "DEQUANTIZE", read[tensor], tensor)
+    graph.sort()
+    graph.prune()
+
+
+def _calibrate(model: Model, samples: Iterable[Arrays]) -> Ranges:
+    """The range of each float tensor over all samples, widened to hold zero."""
+    graph = model.main
+    computed = [tensor for tensor in graph.tensors() if tensor.data is None]
+    probe = Probe(model, graph, graph.inputs, computed)
+    ranges = {tensor: (0.0, 0.0) for tensor in computed if tensor.dtype == np.float32}
+    for number, sample in enumerate(samples):
+        for tensor, value in probe(dict(zip(graph.inputs, sample, strict=True))).items():
+            # The quantizer allocates the pieces at their declared shapes, which must fit together.
+            tensor.shape = value.shape
+            if tensor not in ranges:
+                continue
+            low, high = (
+                float(value.min(initial=ranges[tensor][0])),
+                float(value.max(initial=ranges[tensor][1])),
+            )
+            if not np.isfinite([low, high]).all():
+                node = graph.producer(tensor)
+                where = f"after {label(graph, node)}" if node else "in it"
+                raise ArgumentError(f"calibration input {number} has an infinity or a NaN {where}")
+            ranges[tensor] = low, high
+    return ranges
+
+
+def _share_ranges(graph: Graph, ranges: Ranges) -> None:
+    """Pools and unpools copy stored values, so both sides need one scale."""
+    for node in unpools(graph):
+        if node.inputs[0] in ranges and _adds_up(node):
+            (low, high), (lowest, highest) = ranges[node.inputs[0]], ranges[node.outputs[0]]
+            ranges[node.inputs[0]] = min(low, lowest), max(high, highest)
+    for node in sorted(pools(graph) + unpools(graph), key=graph.nodes.index):
+        if node.inputs[0] in ranges:
+            ranges[node.outputs[0]] = ranges[node.inputs[0]]
+
+
+def _adds_up(node: Node) -> bool:
+    options = unpool_options(node) if node.op == OWN_UNPOOL else None
+    return (
+        options is not None and options.overlap == "sum" and (overlaps(options) or options.index != "window")
+    )
+
+
+def _quantize_builtins(graph: Graph, ranges: Ranges) -> Graph:
+    # The quantizer knows tensors by name, and gives a constant the scale that its reader needs.
+    nodes = [replace(n, inputs=[t if t.data is None else replace(t) for t in n.inputs]) for n in graph.nodes]
+    graph = replace(graph, nodes=nodes)
+    names = {tensor: tensor.name for tensor in graph.tensors()}
+    for number, tensor in enumerate(names):
+        tensor.name = f"t{number}"
+    content = bytearray(write_model(Model([graph])))
+    statistics = {
+        tensor.name: {
+            key: np.full((1,) * len(tensor.shape), end, np.float32)
+            for key, end in zip(("min", "max"), ends, strict=True)
+        }
+        for tensor, ends in ranges.items()
+    }
+    for tensor, name in names.items():
+        tensor.name = name
+    try:
+        quantizer = load_quantizer().Quantizer(content)
+        quantizer.add_static_config(".*", "*", activation_num_bits=8, weight_num_bits=8)
+        with contextlib.redirect_stdout(io.StringIO()):
+            result = quantizer.quantize(statistics)
+    except (RuntimeError, ValueError) as error:
+        raise ConversionError(f"ai-edge-quantizer failed: {error}") from error
+    return read_model(bytes(result.quantized_model)).main
+
+
+def _with_one_scale(node: Node) -> list[Node]:
+    """The quantizer may have tied one side's scale to a neighbour's. A QUANTIZE then changes between them."""
+    source, result = node.inputs[0], node.outputs[0]
+    if source.quantization == result.quantization:
+        return [node]
+    if _adds_up(node):
+        node.inputs[0] = replace(source, name="", quantization=result.quantization)
+        return [Node("QUANTIZE", [source], [node.inputs[0]], version=_INT8_VERSION), node]
+    node.outputs[0] = replace(result, name="", quantization=source.quantization)
+    return [node, Node("QUANTIZE", [node.outputs[0]], [result], version=_INT8_VERSION)]
+
+
+def _join(graph: Graph, op: str, source: Tensor, result: Tensor) -> None:
+    """Connects one of the model's own inputs or outputs, which keep their type, with its int8 twin."""
+    if source.dtype != result.dtype:
+        graph.nodes.append(Node(op, [source], [result], version=_INT8_VERSION))
+        return
+    twin, original = (result, source) if op == "QUANTIZE" else (source, result)
+    graph.replace_uses(twin, original)
+    for node in graph.nodes:
+        node.outputs = [original if tensor is twin else tensor for tensor in node.outputs]
