@@ -116,9 +116,9 @@ def resizable_axes(tensor: Tensor) -> list[bool]:
 
 def per_axis(name: str, value: Ints, rank: int = 2) -> tuple[int, ...]:
     sizes = tuple(value) if isinstance(value, Sequence) else (value,) * rank
-    if len(sizes) != rank or min(sizes, default=0) < 1:
+    if len(sizes) != rank or not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):
         raise ArgumentError(f"{name} is {value}; it must be a positive integer, or {rank} of them")
-    return sizes
+    return tuple(map(int, sizes))
 
 
 def check_rank(name: str, tensor: Tensor, *ranks: int) -> None:
