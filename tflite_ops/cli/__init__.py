@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tflite_ops.cli.console import report
+from tflite_ops.cli.console import error_line
 from tflite_ops.errors import Error
 
 _COMMANDS = ("run", "inspect", "bench", "convert")
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (Error, OSError, MemoryError) as error:
-        report(error)
+        print(error_line(error), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

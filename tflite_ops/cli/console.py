@@ -1,9 +1,10 @@
 """Keeps the terminal clean: no escapes from files, and no log noise from runtimes and frameworks."""
 
 import contextlib
+import itertools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TextIO
 
 
@@ -12,14 +13,21 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def number_ranges(numbers: Iterable[int]) -> str:
+    """Writes 1, 2, 3, 7 as "1-3 7"."""
+    runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    spans = ([number for _, number in run] for _, run in runs)
+    return " ".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
+
+
 def one_line(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return printable(f"{error.filename}: {error.strerror}")
     return printable(" ".join(str(error).split()) or type(error).__name__)
 
 
-def report(error: BaseException, stream: TextIO | None = None) -> None:
-    print(f"tflite-ops: {one_line(error)}", file=stream or sys.stderr)
+def error_line(error: BaseException) -> str:
+    return f"tflite-ops: {one_line(error)}"
 
 
 @contextlib.contextmanager

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,6 +84,10 @@ def is_channels_first(shape: Sequence[int]) -> bool:
     return shape[3] not in _CHANNEL_COUNTS
 
 
+def spatial_axes(shape: Sequence[int]) -> slice:
+    return slice(2, 4) if is_channels_first(shape) else slice(1, 3)
+
+
 def to_input(picture: Image.Image, shape: Sequence[int], normalisation: Normalisation) -> NDArray[np.float32]:
     """The picture stretched to an NHWC or NCHW shape, and repeated over its batch.
 
@@ -96,8 +99,9 @@ def to_input(picture: Image.Image, shape: Sequence[int], normalisation: Normalis
         if len(normalisation.mean) + len(normalisation.std) > 2:
             raise ArgumentError("the model takes grey pictures, so --mean and --std take one number each")
         picture = picture.convert("F")
-    levels: NDArray[Any] = np.atleast_3d(picture.resize((width, height), Image.Resampling.BILINEAR))
-    colours = (levels / np.float32(255) - np.float32(normalisation.mean)) / np.float32(normalisation.std)
+    levels = np.atleast_3d(np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR), np.float32))
+    mean, std = (np.array(values, np.float32) for values in (normalisation.mean, normalisation.std))
+    colours = (levels / 255 - mean) / std
     batch = np.zeros((shape[0], height, width, channels), np.float32)
     batch[..., :3] = colours[..., ::-1] if normalisation.bgr else colours
     return np.ascontiguousarray(batch.transpose(0, 3, 1, 2)) if channels_first else batch
