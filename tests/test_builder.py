@@ -3,7 +3,7 @@
 import networks
 import numpy as np
 import pytest
-from converted import walk_through
+from converted import code_blocks
 
 import tflite_ops
 from tflite_ops import ModelBuilder
@@ -207,5 +207,5 @@ def test_the_test_networks_keep_their_size_and_scale(runtime, network, size):
 
 def test_the_manual_runs():
     names = {}
-    exec(walk_through("builder.md"), names)
+    exec("\n".join(code_blocks("builder.md")), names)
     assert names["y"].shape == (1, 45, 61, 2)
