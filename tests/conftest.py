@@ -5,7 +5,11 @@ from pathlib import Path
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-RUNTIME_PACKAGES = {"litert": "ai_edge_litert", "tflite_runtime": "tflite_runtime", "tensorflow": "tensorflow"}
+RUNTIME_PACKAGES = {
+    "litert": "ai_edge_litert",
+    "tflite_runtime": "tflite_runtime",
+    "tensorflow": "tensorflow",
+}
 
 
 def pytest_addoption(parser):

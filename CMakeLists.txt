@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.20)
+project(tflite_ops VERSION 0.1.0 LANGUAGES CXX)
+
+option(BUILD_SHARED_LIBS "Build a shared library" ON)
+option(TFLITE_OPS_WERROR "Treat warnings as errors" OFF)
+option(TFLITE_OPS_EMULATE_AVX512 "Build the AVX-512 kernels from AVX2 instructions, to test their logic anywhere" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# The kernels unroll by hand; -O3 only makes the library larger.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+find_package(Threads REQUIRED)
+
+include_directories(cc)
+# No vector crosses a function call, so its calling convention is of no concern.
+add_compile_options(-Wall -Wextra -Wno-psabi $<$<BOOL:${TFLITE_OPS_WERROR}>:-Werror>)
+if(TFLITE_OPS_EMULATE_AVX512)
+  add_compile_definitions(TFLITE_OPS_EMULATE_AVX512)
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS cc/api/*.cc cc/base/*.cc cc/fusion/*.cc cc/ops/*.cc cc/tflite/*.cc)
+add_library(tflite_ops ${sources} cc/kernels/dispatch.cc cc/kernels/scatter.cc)
+target_link_libraries(tflite_ops PRIVATE Threads::Threads)
+
+# Compiles the vector kernels into the namespace `name`.
+function(add_kernels name vector_bytes)
+  add_library(kernels_${name} OBJECT
+    cc/kernels/conv.cc cc/kernels/isa.cc cc/kernels/pool.cc cc/kernels/sparse.cc cc/kernels/unpool.cc)
+  target_compile_definitions(kernels_${name} PRIVATE TFLITE_OPS_ISA=${name} TFLITE_OPS_VECTOR_BYTES=${vector_bytes})
+  target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
+  target_sources(tflite_ops PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mtune=haswell)
+  add_kernels(sse2 16)
+  add_kernels(avx2 32 ${avx2})
+  if(TFLITE_OPS_EMULATE_AVX512)
+    add_kernels(avx512 64 ${avx2})
+  else()
+    add_kernels(avx512 64 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  endif()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_kernels(neon 16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
+  add_kernels(neon 16 -mfpu=neon)
+else()
+  message(FATAL_ERROR "tflite-ops has kernels for x86-64 and ARM, not for ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+
+if(BUILD_SHARED_LIBS AND NOT APPLE)
+  # Never unloaded: resolvers keep pointers into the library, and so does the process's fork handler.
+  target_link_options(tflite_ops PRIVATE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cc/api/exports.map LINKER:-z,nodelete)
+endif()
+
+if(SKBUILD)
+  set_target_properties(tflite_ops PROPERTIES SUFFIX .so)
+  install(TARGETS tflite_ops LIBRARY DESTINATION tflite_ops)
+endif()

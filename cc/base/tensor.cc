@@ -1,0 +1,26 @@
+#include "base/tensor.h"
+
+#include "base/error.h"
+
+namespace tflite_ops {
+
+const char* name_of(Type type) {
+  constexpr const char* kNames[] = {"float32", "float16", "float64", "int8",
+                                    "uint8",   "int16",   "int32",   "int64"};
+  return kNames[static_cast<int>(type)];
+}
+
+int64_t count_elements(const Shape& shape, int64_t limit) {
+  // An empty axis does not excuse the others: their product still enters strides.
+  int64_t product = 1;
+  bool empty = false;
+  for (int64_t size : shape) {
+    if (size < 0) fail("shape ", shape, " has a negative size");
+    if (size > limit / product) fail("shape ", shape, " is too large: the limit is ", limit, " elements");
+    empty |= size == 0;
+    product *= greater<int64_t>(size, 1);
+  }
+  return empty ? 0 : product;
+}
+
+}  // namespace tflite_ops

@@ -1,0 +1,34 @@
+// What is known of a tensor before it has data.
+#pragma once
+
+#include <vector>
+
+#include "base/type.h"
+
+namespace tflite_ops {
+
+using Shape = std::vector<int64_t>;
+
+// No product of a tensor's sizes may pass this, which keeps all offset arithmetic far from overflow.
+constexpr int64_t kMaxElements = sizeof(void*) == 8 ? int64_t{1} << 40 : int64_t{1} << 27;
+
+struct TensorSpec {
+  Type type = Type::kFloat32;
+  Shape shape;
+  float scale = 0;  // Zero unless the tensor is quantized.
+  int32_t zero_point = 0;
+
+  bool operator==(const TensorSpec& other) const {
+    return type == other.type && shape == other.shape && scale == other.scale &&
+           zero_point == other.zero_point;
+  }
+};
+
+const char* name_of(Type type);
+
+// The number of elements. Fails on a negative size, and past `limit`.
+int64_t count_elements(const Shape& shape, int64_t limit = kMaxElements);
+
+inline int64_t count_bytes(const TensorSpec& spec) { return count_elements(spec.shape) * size_of(spec.type); }
+
+}  // namespace tflite_ops

@@ -1,0 +1,14 @@
+// What each instruction set's build of the kernels defines. The build sets TFLITE_OPS_ISA.
+#pragma once
+
+#include "kernels/kernels.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+WindowKernelFor pool, unpool;
+FinishKernel finish;
+SparseKernel accumulate_sparse;
+extern const ConvTile kTiles[];
+extern const Kernels kKernels;
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -1,0 +1,184 @@
+#include "ops/scatter.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/element.h"
+
+namespace tflite_ops {
+namespace {
+
+// The fill runs only this far ahead of the values, so that they land on lines that are still in the cache.
+constexpr int64_t kFillAhead = 2048;
+
+// Smaller outputs are not worth another thread.
+constexpr int64_t kBandElements = 1 << 16;
+
+}  // namespace
+
+// One thread's range of the output's elements: it fills them, and writes the values that land there.
+class Scatter::Band {
+ public:
+  Band(const Scatter& scatter, const WindowData& data, Range band)
+      : scatter_(scatter), g_(scatter.plan_.geometry), data_(data), band_(band), filled_(band.begin) {
+    run_.output = data.full, run_.channels = g_.channels;
+    run_.saturates = scatter.plan_.full.scale > 0, run_.zero_point = scatter.empty_value();
+  }
+
+  void write(Range rows) {
+    const Range inner = inner_windows(g_.x);
+    const int64_t row_size = g_.x.pooled * g_.channels;
+    site_ = site_of_row(g_, rows.begin);
+    for (int64_t row = rows.begin; row < rows.end; ++row, next_row(g_, site_)) {
+      const Range reach = {row_start(false), row_start(true) + g_.x.full * g_.channels};
+      if (g_.window_index && (reach.end <= band_.begin || reach.begin >= band_.end)) continue;
+      fill_to(reach.end);
+      row_element_ = row * row_size;
+      run_.values =
+          static_cast<const char*>(data_.pooled) + row_element_ * size_of(scatter_.plan_.pooled.type);
+      run_.indices =
+          static_cast<const char*>(data_.indices) + row_element_ * size_of(scatter_.plan_.indices.type);
+      if (!g_.window_index) {
+        expect_flat_indices();
+        write_pixels({0, g_.x.pooled});
+        continue;
+      }
+      for (int64_t x = 0, end; x < g_.x.pooled; x = end) {
+        end = x >= inner.begin && x < inner.end ? inner.end : x + 1;
+        expect_window_offsets(x, reach.begin >= band_.begin && reach.end <= band_.end);
+        write_pixels({x, end});
+      }
+    }
+    fill_to(band_.end);
+  }
+
+ private:
+  // The start of the first or last output row that the current row's windows reach.
+  int64_t row_start(bool last) const {
+    const auto clip = [last](const Axis& axis, int64_t window) {
+      return std::clamp<int64_t>(position(axis, window, last ? axis.kernel - 1 : 0), 0, axis.full - 1);
+    };
+    return ((site_.image * g_.z.full + clip(g_.z, site_.z)) * g_.y.full + clip(g_.y, site_.y)) * g_.x.full *
+           g_.channels;
+  }
+
+  void fill_to(int64_t end) {
+    if (end <= filled_) return;
+    end = std::min(end + kFillAhead, band_.end);
+    scatter_.fill(data_.full, {filled_, end});
+    filled_ = end;
+  }
+
+  void expect_flat_indices() {
+    run_.origin = unpool_target(g_, site_, 0, 0);
+    run_.scale = g_.channel_step ? 1 : g_.channels, run_.channel_step = 1 - g_.channel_step;
+    run_.limit = std::min((filled_ - run_.origin) / run_.scale, index_count(g_));
+  }
+
+  void expect_window_offsets(int64_t x, bool in_band) {
+    run_.origin = (site_.image * full_pixels(g_) + origin_pixel(g_, site_)) * g_.channels;
+    run_.pixel_step = g_.x.stride * g_.channels, run_.channel_step = 1;
+    run_.offsets = scatter_.tap_offsets_.data();
+    const Range zs = real_taps(g_.z, site_.z), ys = real_taps(g_.y, site_.y), xs = real_taps(g_.x, x);
+    const auto whole = [](Range taps, const Axis& axis) {
+      return taps.begin == 0 && taps.end == axis.kernel;
+    };
+    run_.limit = in_band ? window_cells(g_) : 0;
+    run_.allowed = whole(zs, g_.z) && whole(ys, g_.y) && whole(xs, g_.x) ? ~uint64_t{0} : 0;
+    if (run_.allowed || window_cells(g_) > 64) return;
+    for_each_real_tap(g_, {site_.image, site_.z, site_.y, x},
+                      [&](int64_t offset, int64_t) { run_.allowed |= uint64_t{1} << offset; });
+  }
+
+  void write_pixels(Range pixels) {
+    const int64_t end = pixels.end * g_.channels;
+    for (int64_t i = pixels.begin * g_.channels; (i = scatter_.kernel_(run_, {i, end})) < end; ++i)
+      write_unexpected(i);
+  }
+
+  void write_unexpected(int64_t i) {
+    const Site site = {site_.image, site_.z, site_.y, i / g_.channels};
+    const int64_t target = scatter_.target(data_.indices, site, i % g_.channels, row_element_ + i);
+    if (target < band_.begin || target >= band_.end) return;
+    fill_to(target + 1);
+    if (!g_.window_index) expect_flat_indices();
+    // A run in which every index lands on the target.
+    ScatterRun one = run_;
+    one.origin = target, one.pixel_step = one.channel_step = one.scale = 0, one.offsets = nullptr,
+    one.limit = INT64_MAX;
+    scatter_.kernel_(one, {i, i + 1});
+  }
+
+  const Scatter& scatter_;
+  const Geometry& g_;
+  const WindowData data_;
+  const Range band_;
+  int64_t filled_;
+  Site site_{};
+  int64_t row_element_ = 0;
+  ScatterRun run_{};
+};
+
+Scatter::Scatter(const WindowPlan& plan, Overlap overlap, const char* advice)
+    : plan_(plan),
+      kernel_(scatter_kernel(plan.pooled.type, plan.indices.type, overlap == Overlap::kSum)),
+      advice_(advice) {
+  const Geometry& g = plan_.geometry;
+  for (int64_t cell = 0; g.window_index && cell < window_cells(g); ++cell) {
+    const int64_t row = cell / g.x.kernel;
+    tap_offsets_.push_back(tap_distance(g, row / g.y.kernel, row % g.y.kernel, cell % g.x.kernel) *
+                           g.channels);
+  }
+}
+
+void Scatter::fill(void* output, Range elements) const {
+  const int size = size_of(plan_.full.type);
+  const auto count = static_cast<size_t>(elements.end - elements.begin);
+  if (count == 0) return;
+  char* first = static_cast<char*>(output) + elements.begin * size;
+  if (size == 2 && empty_value() != 0) {
+    std::fill_n(reinterpret_cast<int16_t*>(first), count, static_cast<int16_t>(empty_value()));
+  } else {
+    std::memset(first, empty_value(), count * size);
+  }
+}
+
+int64_t Scatter::target(const void* indices, const Site& site, int64_t channel, int64_t element) const {
+  return with_index_type(plan_.indices.type, [&](auto zero) {
+    const auto index = static_cast<const decltype(zero)*>(indices)[element];
+    const int64_t target = unpool_target(plan_.geometry, site, channel, read_index(index));
+    if (target < 0) fail_on_index(plan_.geometry, static_cast<double>(index), element, advice_);
+    return target;
+  });
+}
+
+void Scatter::check_rows(const void* indices, Range rows) const {
+  const Geometry& g = plan_.geometry;
+  int64_t element = rows.begin * g.x.pooled * g.channels;
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    for (Site site = site_of_row(g, row); site.x < g.x.pooled; ++site.x) {
+      for (int64_t channel = 0; channel < g.channels; ++channel) target(indices, site, channel, element++);
+    }
+  }
+}
+
+void Scatter::run(const WindowData& data, ThreadPool& threads) const {
+  const Geometry& g = plan_.geometry;
+  const int64_t elements = count_elements(plan_.full.shape);
+  if (count_elements(plan_.pooled.shape) == 0) return fill(data.full, {0, elements});
+  if (elements == 0) return check_rows(data.indices, {0, pooled_rows(g)});
+
+  // Threads own parts of the output, so the order of writes to a cell is the same for any number of them.
+  // A flat index can land anywhere in its period of images, which therefore stays whole.
+  const int64_t image_rows = g.z.pooled * g.y.pooled, image_size = elements / g.images;
+  const int64_t unit = g.window_index ? g.x.full * g.channels : g.period * image_size,
+                units = elements / unit;
+  const int64_t grain = std::max(ceil_div(units, threads.threads()), ceil_div(kBandElements, unit));
+  threads.run(units, grain, [&](Range part, int) {
+    const Range band = {part.begin * unit, part.end * unit};
+    Band(*this, data, band)
+        .write({band.begin / image_size * image_rows, ceil_div(band.end, image_size) * image_rows});
+  });
+}
+
+}  // namespace tflite_ops

@@ -1,0 +1,140 @@
+#include "ops/sparse_conv.h"
+
+#include <algorithm>
+
+#include "kernels/element.h"
+
+namespace tflite_ops {
+namespace {
+
+// Every product needs its own weight, so those of one pass along a row must stay in the first-level cache.
+constexpr int64_t kPassBytes = 22 << 10;
+
+}  // namespace
+
+bool SparseConv::suits(const Geometry& g, const ConvSpec& spec) {
+  const auto plain = [](const Axis& axis) {
+    return axis.stride == 1 && axis.dilation == 1 && axis.kernel <= 16;
+  };
+  const bool applies = spec.kind == ConvKind::kDense && plain(spec.y) && plain(spec.x) && g.window_index &&
+                       windows_tile(g) && g.y.pad == 0 && g.x.pad == 0 && g.y.pooled > 0 && g.x.pooled > 0 &&
+                       std::max(g.x.full, g.x.pooled) <= 1 << 16;
+  // Listing a value costs as much as some forty vector products, and a product costs more than a dense one.
+  const int64_t products = spec.y.kernel * spec.x.kernel * spec.channels / (best_kernels().vector_bytes / 4);
+  return applies && window_cells(g) >= 4 && window_cells(g) <= 16 &&
+         spec.channels * 2 >= best_kernels().vector_bytes && products >= 36;
+}
+
+SparseConv::SparseConv(Unpool unpool, ConvSpec spec, const float* weights, const float* bias)
+    : unpool_(std::move(unpool)), spec_(std::move(spec)), kernels_(best_kernels()), finisher_(spec_, 1) {
+  const Geometry& g = geometry();
+  const int64_t lanes = kernels_.vector_bytes / 4, vectors = ceil_div(spec_.channels, lanes);
+  output_blocks_ = ceil_div(vectors, kMaxSparseVectors);
+  vectors_ = static_cast<int>(ceil_div(vectors, output_blocks_));
+  block_channels_ = vectors_ * lanes;
+  input_blocks_ =
+      ceil_div(g.channels, std::max<int64_t>(kPassBytes / (4 * spec_.x.kernel * block_channels_), 1));
+  block_inputs_ = ceil_div(g.channels, input_blocks_);
+  tap_size_ = block_inputs_ * block_channels_;
+  starts_bytes_ = round_up(g.y.kernel * (g.x.full + 1) * 4, 8);
+  // `compress` writes each entry before it knows whether to keep it, which takes one to spare.
+  block_bytes_ = starts_bytes_ + (g.x.pooled * block_inputs_ + 1) * static_cast<int64_t>(sizeof(SparseEntry));
+
+  packed_size_ = count_elements({output_blocks_, spec_.y.kernel, input_blocks_, spec_.x.kernel, tap_size_});
+  packed_ = Buffer<float>(packed_size_);
+  std::fill_n(packed_.get(), packed_size_, 0.0f);
+  bias_.resize(output_blocks_ * block_channels_);
+  if (bias) std::copy_n(bias, spec_.channels, bias_.begin());
+  for (int64_t output = 0; output < spec_.channels; ++output) {
+    for (int64_t y = 0; y < spec_.y.kernel; ++y) {
+      for (int64_t x = 0; x < spec_.x.kernel; ++x) {
+        const int64_t pass = (output / block_channels_ * spec_.y.kernel + y) * input_blocks_;
+        float* tap = packed_.get() + (pass * spec_.x.kernel + x) * tap_size_ + output % block_channels_;
+        for (int64_t first = 0; first < g.channels;
+             first += block_inputs_, tap += spec_.x.kernel * tap_size_) {
+          for (int64_t i = 0; i < std::min(block_inputs_, g.channels - first); ++i)
+            tap[i * block_channels_] = *weights++;
+        }
+      }
+    }
+  }
+}
+
+SparseConv::Lists SparseConv::lists_at(const Rows& lists, int64_t pooled_row, int64_t block) const {
+  char* start = lists.row<char>(pooled_row) + block * block_bytes_;
+  return {reinterpret_cast<int32_t*>(start), reinterpret_cast<SparseEntry*>(start + starts_bytes_)};
+}
+
+// Returns how many indices named a cell.
+template <class I>
+int64_t SparseConv::compress_block(const float* values, const I* indices, Range channels, int64_t y,
+                                   Lists lists) const {
+  const Geometry& g = geometry();
+  const auto step = static_cast<int32_t>(block_channels_);
+  int32_t count = 0;
+  int64_t placed = 0;
+  for (int64_t dy = 0; dy < real_taps(g.y, y).end; ++dy) {
+    for (int64_t x = 0, window = 0, dx = 0; x < g.x.full; ++x) {
+      *lists.starts++ = count;
+      if (window == g.x.pooled) continue;
+      const int64_t code = dy * g.x.kernel + dx, first = window * g.channels;
+      auto weights = static_cast<int32_t>(x * tap_size_);
+      for (int64_t i = first + channels.begin; i < first + channels.end; ++i, weights += step) {
+        const bool here = read_index(indices[i]) == code;
+        const float value = values[i];
+        lists.entries[count] = {value, weights};
+        count += here & (bit_cast<uint32_t>(value) << 1 != 0);
+        placed += here;
+      }
+      if (++dx == g.x.kernel) dx = 0, ++window;
+    }
+    *lists.starts++ = count;
+  }
+  return placed;
+}
+
+void SparseConv::compress(const Rows& values, const Rows& indices, const Rows& lists, Range rows) const {
+  const Geometry& g = geometry();
+  with_index_type(unpool_.plan().indices.type, [&](auto zero) {
+    using I = decltype(zero);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      int64_t placed = 0;
+      for (int64_t block = 0; block < input_blocks_; ++block) {
+        const Range channels = {block * block_inputs_, std::min((block + 1) * block_inputs_, g.channels)};
+        placed += compress_block(values.row(row), indices.row<I>(row), channels, row % g.y.pooled,
+                                 lists_at(lists, row, block));
+      }
+      if (placed != g.x.pooled * g.channels) unpool_.check_rows(indices.row<I>(0), {row, row + 1});
+    }
+  });
+}
+
+void SparseConv::run(const ConvData& data, Range rows) const {
+  const Geometry& g = geometry();
+  const int64_t width = spec_.x.pooled, pass_size = spec_.x.kernel * tap_size_;
+  float* sums = static_cast<float*>(data.scratch);
+  SparseRun run = {nullptr,     nullptr, g.x.full,  width,    spec_.x.kernel,
+                   spec_.x.pad, nullptr, tap_size_, vectors_, sums};
+  for (int64_t block = 0; block < output_blocks_; ++block) {
+    const int64_t first = block * block_channels_;
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      for (int64_t x = 0; x < width; ++x)
+        std::copy_n(&bias_[first], block_channels_, sums + x * block_channels_);
+      const int64_t image = row / spec_.y.pooled, y = row % spec_.y.pooled;
+      const Range taps = real_taps(spec_.y, y);
+      for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
+        const int64_t unpooled = position(spec_.y, y, tap), window = unpooled / g.y.kernel;
+        for (int64_t inputs = 0; inputs < input_blocks_ && window < g.y.pooled; ++inputs) {
+          const Lists lists = lists_at(data.sources[0], image * g.y.pooled + window, inputs);
+          run.entries = lists.entries, run.starts = lists.starts + unpooled % g.y.kernel * (g.x.full + 1);
+          run.weights = packed_.get() + ((block * spec_.y.kernel + tap) * input_blocks_ + inputs) * pass_size;
+          kernels_.accumulate_sparse(run);
+        }
+      }
+      kernels_.finish(finisher_.at(data, row, 0, 1), sums, block_channels_, {0, width},
+                      {first, std::min(first + block_channels_, spec_.channels)});
+    }
+  }
+}
+
+}  // namespace tflite_ops

@@ -1,0 +1,118 @@
+#include "ops/unpool.h"
+
+#include <atomic>
+
+#include "base/buffer.h"
+#include "kernels/element.h"
+#include "ops/activation.h"
+#include "ops/pool.h"
+
+namespace tflite_ops {
+namespace {
+
+// An output this large has left the cache before anything reads it.
+constexpr int64_t kStreamBytes = 12 << 20;
+
+template <class T, class I>
+bool unpool_window(const Sweep& sweep, const WindowData& data, const Site& site, int64_t pooled) {
+  const Geometry& g = sweep.geometry;
+  const T* values = static_cast<const T*>(data.pooled) + pooled;
+  const I* indices = static_cast<const I*>(data.indices) + pooled;
+  const int64_t origin = origin_pixel(g, site), first = site.image * full_pixels(g) + origin;
+  const int64_t origin_code = flat_index(g, site.image, origin, 0);
+  int64_t placed = 0;
+  for_each_real_tap(g, site, [&](int64_t offset, int64_t distance) {
+    T* output = static_cast<T*>(data.full) + (first + distance) * g.channels;
+    int64_t code = g.window_index ? offset : origin_code + distance * g.pixel_step;
+    for (int64_t channel = 0; channel < g.channels; ++channel, code += g.channel_step) {
+      const bool hit = read_index(indices[channel]) == code;
+      const T choices[] = {static_cast<T>(sweep.settings.fill), values[channel]};
+      output[channel] = choices[hit];
+      placed += hit;
+    }
+  });
+  return placed == g.channels;
+}
+
+Sweep::Scalar* scalar_unpool(Type values, Type indices) {
+  return with_storage_type(values, [indices](auto value) {
+    using T = decltype(value);
+    return with_index_type(indices, [](auto index) { return &unpool_window<T, decltype(index)>; });
+  });
+}
+
+// The cells of an axis that tiling windows cover.
+int64_t covered(const Axis& axis) {
+  return greater<int64_t>(lesser(position(axis, axis.pooled), axis.full), 0);
+}
+
+bool fits_exactly(const Axis& axis) { return axis.pad == 0 && axis.full == axis.pooled * axis.stride; }
+
+// Streaming pays only when every store helps to complete a cache line.
+bool writes_whole_lines(const WindowPlan& plan) {
+  const Geometry& g = plan.geometry;
+  const int64_t group = g.channels == 1 && g.x.stride <= 2 && fits_exactly(g.x) ? g.x.pooled : g.channels;
+  return group * size_of(plan.full.type) % kCacheLine == 0;
+}
+
+}  // namespace
+
+Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const TensorSpec& indices,
+               const char* advice)
+    : plan_(plan_unpool(options, values, indices)),
+      sweep_(plan_, &Kernels::unpool, scalar_unpool(values.type, indices.type)),
+      streaming_sweep_(sweep_),
+      scatter_(plan_, options.overlap, advice),
+      activation_(options.activation) {
+  sweep_.settings.fill = streaming_sweep_.settings.fill = scatter_.empty_value();
+  streaming_sweep_.settings.stream =
+      count_bytes(plan_.full) >= kStreamBytes && writes_whole_lines(plan_) && !activation_.active();
+}
+
+const Sweep& Unpool::sweep_for(const void* output, bool keep_in_cache) const {
+  return keep_in_cache || reinterpret_cast<uintptr_t>(output) % kCacheLine != 0 ? sweep_ : streaming_sweep_;
+}
+
+void Unpool::run(const WindowData& data, ThreadPool& threads, bool keep_in_cache) const {
+  // The scatter takes over if a flat index leaves its window, and finds the index to blame if one is bad.
+  if (!run_tiles(data, threads, sweep_for(data.full, keep_in_cache))) scatter_.run(data, threads);
+  activate(activation_, plan_.full, data.full, {0, count_elements(plan_.full.shape)});
+}
+
+bool Unpool::run_tiles(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const {
+  if (!windows_tile(plan_.geometry) || count_elements(plan_.pooled.shape) == 0) return false;
+  std::atomic<bool> placed{true};
+  threads.run(pooled_rows(plan_.geometry), rows_per_task(plan_), [&](Range rows, int) {
+    if (placed && !sweep.run(data, rows)) placed = false;
+  });
+  if (placed) fill_margins(data.full);
+  return placed;
+}
+
+// Fills what lies beyond the last window on each axis.
+void Unpool::fill_margins(void* output) const {
+  const Geometry& g = plan_.geometry;
+  int64_t step = g.channels;
+  const int64_t elements = g.images * full_pixels(g) * g.channels;
+  for (const Axis* axis : {&g.x, &g.y, &g.z}) {
+    const int64_t begin = covered(*axis) * step;
+    step *= axis->full;
+    for (int64_t start = 0; begin < step && start < elements; start += step)
+      scatter_.fill(output, {start + begin, start + step});
+  }
+}
+
+bool Unpool::splits_into_rows() const {
+  const Geometry& g = plan_.geometry;
+  return g.window_index && windows_tile(g) && g.z.full == 1 && fits_exactly(g.z) && fits_exactly(g.y) &&
+         fits_exactly(g.x);
+}
+
+void Unpool::run_rows(const WindowData& data, Range rows, bool keep_in_cache) const {
+  if (!sweep_for(data.full, keep_in_cache).run(data, rows)) check_rows(data.indices, rows);
+  const Geometry& g = plan_.geometry;
+  const int64_t size = g.y.stride * g.x.full * g.channels;
+  activate(activation_, plan_.full, data.full, {rows.begin * size, rows.end * size});
+}
+
+}  // namespace tflite_ops

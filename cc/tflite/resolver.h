@@ -1,0 +1,14 @@
+// Our ops as ordinary custom ops, one node at a time.
+#pragma once
+
+#include "tflite/abi.h"
+
+namespace tflite_ops {
+
+// Null if the name is not one of ours.
+const abi::Registration* find_registration(const char* name);
+
+// Makes a tflite::OpResolver answer our names. Fails if the object does not behave like one.
+void extend_resolver(void* resolver);
+
+}  // namespace tflite_ops

@@ -1,0 +1,94 @@
+#include "tflite/subgraph.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+#include "tflite/context.h"
+
+namespace tflite_ops {
+namespace {
+
+bool only_moves_values(abi::Builtin code) {
+  constexpr abi::Builtin kMoves[] = {abi::kCast,       abi::kReshape,       abi::kSqueeze,
+                                     abi::kExpandDims, abi::kSlice,         abi::kStridedSlice,
+                                     abi::kTranspose,  abi::kConcatenation, abi::kPad};
+  return std::count(std::begin(kMoves), std::end(kMoves), code);
+}
+
+}  // namespace
+
+Subgraph::Subgraph(abi::Context& runtime) : context(runtime) {
+  abi::IntArray* plan;
+  if (context.GetExecutionPlan(&context, &plan) != abi::kOk)
+    fail("tflite-ops: the runtime gave no execution plan");
+  // Delegates' nodes come after the model's, so the highest number in the plan covers them all.
+  const int count = plan->size ? *std::max_element(plan->begin(), plan->end()) + 1 : 0;
+  for (int index = 0; index < count; ++index) {
+    abi::Node* node;
+    abi::Registration* registration;
+    if (context.GetNodeAndRegistration(&context, index, &node, &registration) != abi::kOk)
+      fail("tflite-ops: the runtime has no node ", index);
+    const char* name = registration->builtin_code == abi::kCustom ? registration->custom_name : nullptr;
+    nodes.push_back({index, *node, registration->builtin_code, name, custom_op_named(name)});
+    if (registration->builtin_code == abi::kDelegate) continue;
+    for (int output : *node->outputs) producers_[output] = index;
+  }
+  for (int index : *plan) nodes[index].available = nodes[index].builtin != abi::kDelegate;
+}
+
+const Subgraph::Node* Subgraph::producer(int tensor) const {
+  const auto found = producers_.find(tensor);
+  return found == producers_.end() ? nullptr : &nodes[found->second];
+}
+
+int Subgraph::float_constant(int tensor) const {
+  const Node* source = producer(tensor);
+  const bool dequantized = source && source->builtin == abi::kDequantize;
+  if (dequantized) tensor = source->input(0);
+  if (tensor == kNoTensor) return kNoTensor;
+  const abi::Tensor& found = tensor_at(context, tensor);
+  return is_constant(found) && found.type == (dequantized ? abi::kFloat16 : abi::kFloat32) ? tensor
+                                                                                           : kNoTensor;
+}
+
+const Subgraph::Node* Subgraph::index_source(const Node& unpool) const {
+  const Node* source = producer(unpool.input(1));
+  // A damaged model may have a cycle.
+  for (size_t steps = 0; source && only_moves_values(source->builtin) && steps < nodes.size(); ++steps)
+    source = producer(source->input(0));
+  return source;
+}
+
+Layer Subgraph::read_ours(const Node& node) const {
+  IndexOrigin origin{true, std::nullopt};
+  const Node* source = node.ours == CustomOp::kStandardUnpool ? index_source(node) : nullptr;
+  if (source && source->ours == CustomOp::kTensorFlowPool) origin.flat = read_ours(*source).window.index;
+  if (source && source->custom_name && std::strcmp(source->custom_name, "FlexMaxPoolWithArgmax") == 0)
+    origin.flat = IndexConvention::kImage;
+
+  Layer layer = read_custom_op(*node.ours, context, node.io, origin);
+  layer.node = node.index;
+  if (layer.op != Op::kTransposedConv) return layer;
+  // Weights and bias are packed once if both are constants.
+  std::vector<int> inputs = layer.inputs;
+  std::transform(inputs.begin() + 1, inputs.end(), inputs.begin() + 1,
+                 [this](int input) { return float_constant(input); });
+  if (!std::count(inputs.begin(), inputs.end(), kNoTensor)) layer.inputs = inputs;
+  return layer;
+}
+
+void Subgraph::check_pairs_are_whole() const {
+  for (const Node& node : nodes) {
+    const Node* pool = node.ours == CustomOp::kStandardUnpool || node.ours == CustomOp::kOwnUnpool
+                           ? index_source(node)
+                           : nullptr;
+    if (!pool || !pool->ours || pool->available == node.available) continue;
+    const Node& taken = node.available ? *pool : node;
+    fail(name_of(*node.ours), ": another delegate has taken node ", taken.index, " (", name_of(*taken.ours),
+         ") but not the other half of its pair, and would misread the indices. Apply the tflite-ops delegate "
+         "first");
+  }
+}
+
+}  // namespace tflite_ops

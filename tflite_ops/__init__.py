@@ -1,0 +1,22 @@
+"""Unpooling segmentation networks on stock TFLite and LiteRT. Importing this loads no runtime or framework."""
+
+from tflite_ops.arrays import max_pool_with_argmax, max_unpool
+from tflite_ops.convert import convert
+from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError, Error
+from tflite_ops.graph import ModelBuilder
+from tflite_ops.native import library_path
+from tflite_ops.runtime import Interpreter, register
+
+__all__ = [
+    "ArgumentError",
+    "ArgumentTypeError",
+    "ConversionError",
+    "Error",
+    "Interpreter",
+    "ModelBuilder",
+    "convert",
+    "library_path",
+    "max_pool_with_argmax",
+    "max_unpool",
+    "register",
+]

@@ -1,0 +1,118 @@
+"""Pool and unpool on arrays with 1, 2 or 3 spatial axes, on the interpreter's kernels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from tflite_ops import native
+from tflite_ops.errors import ArgumentError, ArgumentTypeError
+from tflite_ops.plans import pool_plan, unpool_plan
+
+Sizes = int | Sequence[int]
+Padding = int | str | Sequence[int | Sequence[int]]
+
+
+def _is_plain(array: NDArray[Any]) -> bool:
+    flags = array.flags
+    return flags.c_contiguous and flags.aligned and array.dtype.isnative
+
+
+def _plain(value: ArrayLike) -> NDArray[Any]:
+    array = np.asarray(value)
+    return array if _is_plain(array) else array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def max_pool_with_argmax(
+    x: ArrayLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    layout: str = "channels_last",
+    index: str = "window",
+    index_dtype: DTypeLike | None = None,
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Returns each window's maximum and where it was.
+
+    The first maximum in row-major order wins a tie, NaN never beats a number, and padding never wins.
+
+    Args:
+        x: A batch axis, a channel axis and 1 to 3 spatial axes.
+        kernel_size: An integer, or one per spatial axis, as are `stride` (by default the kernel's size) and
+            `dilation`.
+        padding: An integer, an integer or a `(before, after)` pair per spatial axis, "same" or "valid".
+        ceil_mode: Whether to keep a last window that runs past the padded input.
+        layout: "channels_last" or "channels_first".
+        index: What an index counts through: its "window", the spatial "plane", one "image" of the batch, or
+            the whole "tensor".
+        index_dtype: int32, int64, float32 or, for "window", uint8. By default int32, or int64 if it must be.
+    """
+    x = _plain(x)
+    plan = pool_plan(
+        x.shape, x.dtype, index_dtype, ceil_mode, kernel_size, stride, padding, dilation, layout, index
+    )
+    values, indices = np.empty(plan.shape, x.dtype), np.empty(plan.shape, plan.index_dtype)
+    if status := native.library().tflite_ops_pool(
+        plan.handle, x.ctypes.data, values.ctypes.data, indices.ctypes.data
+    ):
+        native.fail(status)
+    return values, indices
+
+
+def max_unpool(
+    values: ArrayLike,
+    indices: ArrayLike,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    dilation: Sizes = 1,
+    output_size: Sizes | None = None,
+    layout: str = "channels_last",
+    index: str = "window",
+    overlap: str = "last",
+    out: NDArray[Any] | None = None,
+) -> NDArray[Any]:
+    """Puts each value where its index says, and zero everywhere else.
+
+    Args:
+        output_size: The spatial sizes of the result. Give those of the pool's input to restore odd sizes.
+        overlap: Whether the "last" of the values that name one cell stays, or their "sum".
+        out: Where to put the result. If an index is bad, its contents are unspecified afterwards.
+
+    The other arguments are those of `max_pool_with_argmax`.
+    """
+    values, indices = _plain(values), _plain(indices)
+    options = kernel_size, stride, padding, dilation, layout, index
+    plan = unpool_plan(
+        values.shape, values.dtype, indices.shape, indices.dtype, output_size, overlap, *options
+    )
+    if out is not None and _can_write_into(out, plan.shape, values, indices):
+        result = out
+    else:
+        result = np.empty(plan.shape, values.dtype)
+    unpool = native.library().tflite_ops_unpool
+    if status := unpool(plan.handle, values.ctypes.data, indices.ctypes.data, result.ctypes.data):
+        native.fail(status)
+    if out is None or out is result:
+        return result
+    out[...] = result
+    return out
+
+
+def _can_write_into(out: object, shape: tuple[int, ...], values: NDArray[Any], indices: NDArray[Any]) -> bool:
+    """Whether the kernel can write straight into `out`. Raises if that cannot take the result at all."""
+    if not isinstance(out, np.ndarray) or out.dtype != values.dtype:
+        found = getattr(out, "dtype", type(out).__name__)
+        raise ArgumentTypeError(f"max_unpool: out is {found}, but must be a NumPy array of {values.dtype}")
+    if out.shape != shape:
+        raise ArgumentError(
+            f"max_unpool: out has shape {out.shape}, but must have the result's shape {shape}"
+        )
+    if not out.flags.writeable:
+        raise ArgumentError("max_unpool: out is read-only, but must be writable")
+    return _is_plain(out) and not np.may_share_memory(out, values) and not np.may_share_memory(out, indices)

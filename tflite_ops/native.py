@@ -1,0 +1,80 @@
+"""The shared library's C interface, as declared in cc/api/tflite_ops.h."""
+
+import ctypes
+import functools
+import sys
+from collections.abc import Sequence
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
+from typing import NoReturn
+
+from tflite_ops.errors import ArgumentError, ArgumentTypeError, Error
+
+
+class List(ctypes.Structure):
+    _fields_ = (("values", POINTER(c_int64)), ("count", c_size_t))
+
+    @classmethod
+    def of(cls, values: Sequence[int]) -> "List":
+        return cls((c_int64 * len(values))(*values), len(values))
+
+
+class Window(ctypes.Structure):
+    _fields_ = (
+        *((name, List) for name in ("kernel", "stride", "dilation", "pad_before", "pad_after")),
+        *((name, c_char_p) for name in ("padding", "layout", "index")),
+        ("ceil_mode", c_int),
+        ("overlap", c_char_p),
+        ("output_size", List),
+    )
+
+
+GroupVisitor = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, POINTER(c_int), c_size_t, c_double)
+
+# Each function's result, then its arguments.
+_SIGNATURES: dict[str, tuple[type | None, ...]] = {
+    "last_error": (c_char_p,),
+    "isas": (c_char_p,),
+    "register": (c_int, c_void_p),
+    "delegate_groups": (c_int, c_void_p, GroupVisitor, c_void_p),
+    "plan_pool": (c_int, POINTER(Window), List, c_char_p, c_char_p, POINTER(c_void_p)),
+    "plan_unpool": (c_int, POINTER(Window), List, c_char_p, List, c_char_p, POINTER(c_void_p)),
+    "plan_destroy": (None, c_void_p),
+    "plan_output_shape": (List, c_void_p),
+    "plan_index_type": (c_char_p, c_void_p),
+    "pool": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "unpool": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+}
+_ERRORS = {1: ArgumentError, 2: ArgumentTypeError}
+
+
+@functools.cache
+def library_path() -> str:
+    """The path of the shared library, which is also an external delegate for `load_delegate`."""
+    # In a checkout, the sources hide the installed package that has the library.
+    for root in (Path(__file__).parents[1], *sys.path):
+        path = Path(root, "tflite_ops", "libtflite_ops.so")
+        if path.is_file():
+            return str(path.resolve())
+    raise Error("the tflite-ops library has not been built: run `pip install .` in the checkout")
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    """The loaded library. Its calls release the GIL."""
+    loaded = ctypes.CDLL(library_path())
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = getattr(loaded, f"tflite_ops_{name}")
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+def fail(status: int) -> NoReturn:
+    """Raises the error of this thread's last call, which returned `status`."""
+    raise _ERRORS.get(status, Error)(library().tflite_ops_last_error().decode())
+
+
+def isas() -> list[str]:
+    """The values that TFLITE_OPS_ISA can take on this processor. The last is the default."""
+    names: bytes = library().tflite_ops_isas()
+    return names.decode().split()

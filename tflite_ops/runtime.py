@@ -1,0 +1,82 @@
+"""Puts our ops into the stock interpreters."""
+
+import importlib
+import importlib.util
+import os
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from tflite_ops import native
+from tflite_ops.errors import ArgumentError, Error
+
+# Each runtime's interpreter module, and what to install for it, in order of preference.
+RUNTIMES = {
+    "litert": ("ai_edge_litert.interpreter", "ai-edge-litert"),
+    "tflite_runtime": ("tflite_runtime.interpreter", 'tflite-runtime "numpy<2"'),
+    "tensorflow": ("tensorflow.lite.python.interpreter", "tensorflow"),
+}
+
+
+class Group(NamedTuple):
+    """Nodes that our kernels run as one."""
+
+    kernel: str
+    nodes: tuple[int, ...]
+    seconds: float  # Over all runs since the tensors last changed size.
+
+
+def interpreter_module(runtime: str | None = None) -> ModuleType:
+    """The stock interpreter module of a runtime, by default the first that is installed."""
+    if runtime is not None and runtime not in RUNTIMES:
+        raise ArgumentError(f"runtime is {runtime!r}, but must be one of {', '.join(map(repr, RUNTIMES))}")
+    for name in [runtime] if runtime else RUNTIMES:
+        module = RUNTIMES[name][0]
+        if importlib.util.find_spec(module.partition(".")[0]):
+            return importlib.import_module(module)
+    package = RUNTIMES[runtime or "litert"][1]
+    raise Error(f"{runtime or 'a TFLite runtime'} is not installed: run `pip install {package}`")
+
+
+def register(resolver: int) -> None:
+    """Adds our ops to an op resolver: `InterpreterWithCustomOps(custom_op_registerers=[register], ...)`."""
+    if status := native.library().tflite_ops_register(resolver):
+        native.fail(status)
+
+
+def Interpreter(
+    model_path: str | os.PathLike[str] | None = None,
+    model_content: bytes | None = None,
+    *,
+    runtime: str | None = None,
+    fuse: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """The stock interpreter of `runtime`, with our ops in it. Other arguments, such as `num_threads`, go to it.
+
+    With `fuse`, our kernels also take the layers around our ops wherever that is faster.
+    """
+    module = interpreter_module(runtime)
+    # A fused tensor never exists, so it could not be preserved.
+    fuse = fuse and not kwargs.get("experimental_preserve_all_tensors")
+    delegate = module.load_delegate(native.library_path(), {"fuse": bool(fuse)})
+    interpreter = module.Interpreter(
+        model_path=None if model_path is None else os.fspath(model_path),
+        model_content=model_content,
+        experimental_delegates=[delegate, *(kwargs.pop("experimental_delegates", None) or ())],
+        **kwargs,
+    )
+    interpreter.tflite_ops_delegate = delegate
+    return interpreter
+
+
+def groups(interpreter: Any) -> list[Group]:
+    """What our kernels run in an `Interpreter` whose tensors are allocated. The stock runtime runs the rest."""
+    found: list[Group] = []
+
+    def visit(_: None, kernel: bytes, nodes: Any, count: int, seconds: float) -> None:
+        found.append(Group(kernel.decode(), tuple(sorted(nodes[:count])), seconds))
+
+    handle = interpreter.tflite_ops_delegate._get_native_delegate_pointer()
+    if status := native.library().tflite_ops_delegate_groups(handle, native.GroupVisitor(visit), None):
+        native.fail(status)
+    return found
