@@ -6,6 +6,7 @@ from tflite_ops.convert.passes.activations import fuse_activations, join_prelus,
 from tflite_ops.convert.passes.biases import fuse_biases
 from tflite_ops.convert.passes.constants import fold_constants, remove_reshapes, remove_zeros
 from tflite_ops.convert.passes.indices import fix_output_sizes, narrow_indices
+from tflite_ops.convert.passes.repeats import share_transposes
 from tflite_ops.convert.passes.rows import keep_rows, skip_detours
 from tflite_ops.convert.passes.transposes import cancel_transposes
 from tflite_ops.graph import Graph
@@ -17,6 +18,7 @@ PASSES: list[Callable[[Graph], None]] = [
     skip_detours,
     remove_reshapes,
     cancel_transposes,
+    share_transposes,
     fuse_biases,
     join_prelus,
     shape_slopes,

@@ -4,10 +4,11 @@ That quantizer knows nothing of our ops, nor of LEAKY_RELU. They are cut out of 
 tensors become inputs and outputs of a model of builtins, and are put back between the int8 ends it returns.
 """
 
-import contextlib
 import importlib
 import io
+import warnings
 from collections.abc import Iterable
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 
 from tflite_ops.convert.evaluate import Probe
 from tflite_ops.convert.frontends import Arrays
-from tflite_ops.convert.pairs import label, overlaps, pools, unpool_options, unpools
+from tflite_ops.convert.pairs import label, overlaps, unpool_options
 from tflite_ops.convert.quantize.float16 import widen
 from tflite_ops.convert.quantize.prelu import replace_prelus
 from tflite_ops.convert.targets.transpose_conv import remove_transpose_conv_bias
@@ -93,13 +94,9 @@ def _calibrate(model: Model, samples: Iterable[Arrays]) -> Ranges:
 
 
 def _share_ranges(graph: Graph, ranges: Ranges) -> None:
-    """Pools and unpools copy stored values, so both sides need one scale."""
-    for node in unpools(graph):
-        if node.inputs[0] in ranges and _adds_up(node):
-            (low, high), (lowest, highest) = ranges[node.inputs[0]], ranges[node.outputs[0]]
-            ranges[node.inputs[0]] = min(low, lowest), max(high, highest)
-    for node in sorted(pools(graph) + unpools(graph), key=graph.nodes.index):
-        if node.inputs[0] in ranges:
+    """Pools and unpools copy stored values, so both sides need one scale. Sums need their own range."""
+    for node in graph.nodes:
+        if node.op in (OWN_POOL, OWN_UNPOOL) and node.inputs[0] in ranges and not _adds_up(node):
             ranges[node.outputs[0]] = ranges[node.inputs[0]]
 
 
@@ -130,7 +127,9 @@ def _quantize_builtins(graph: Graph, ranges: Ranges) -> Graph:
     try:
         quantizer = load_quantizer().Quantizer(content)
         quantizer.add_static_config(".*", "*", activation_num_bits=8, weight_num_bits=8)
-        with contextlib.redirect_stdout(io.StringIO()):
+        # It prints figures about the model that it was given, which is not the user's.
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*experimental_preserve_all_tensors")
             result = quantizer.quantize(statistics)
     except (RuntimeError, ValueError) as error:
         raise ConversionError(f"ai-edge-quantizer failed: {error}") from error
@@ -138,7 +137,7 @@ def _quantize_builtins(graph: Graph, ranges: Ranges) -> Graph:
 
 
 def _with_one_scale(node: Node) -> list[Node]:
-    """The quantizer may have tied one side's scale to a neighbour's. A QUANTIZE then changes between them."""
+    """Adds a QUANTIZE for a sum, or where the quantizer has tied one side's scale to a neighbour's."""
     source, result = node.inputs[0], node.outputs[0]
     if source.quantization == result.quantization:
         return [node]

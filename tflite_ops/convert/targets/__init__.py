@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tflite_ops.convert.pairs import pools, refusal, unpools
 from tflite_ops.convert.targets import general, standard, tiles
 from tflite_ops.convert.targets.plain import make_plain
-from tflite_ops.convert.targets.transpose_conv import remove_transpose_conv_bias
+from tflite_ops.convert.targets.transpose_conv import remove_transpose_conv_bias, suit_mediapipe
 from tflite_ops.graph import Graph
 from tflite_ops.graph.options import MEDIAPIPE_POOL, STANDARD_UNPOOL, TRANSPOSE_CONV_BIAS
 
@@ -18,6 +18,7 @@ def _plugin(graph: Graph) -> None:
 
 def _mediapipe(graph: Graph) -> None:
     make_plain(graph)
+    suit_mediapipe(graph)
     for pool in pools(graph):
         if reason := standard.obstacle(graph, pool):
             raise refusal(graph, pool, "mediapipe", reason)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import reduce
 from operator import mul
 
 import numpy as np
@@ -36,6 +36,7 @@ def lower_pool(graph: Graph, node: Node) -> None:
     margins = [(front, at_least(span + (extent - 1) - size - front, 0)) for front, span, extent, size in axes]
     pooled_shape = list(shape)
     pooled_shape[options.spatial_axes] = pooled
+    strides = emit.vector(on_all_axes(options, options.stride, 1))
 
     def cells(padded: Tensor) -> list[Tensor]:
         """For each offset in the window, that cell of every window."""
@@ -43,8 +44,7 @@ def lower_pool(graph: Graph, node: Node) -> None:
         views = []
         for offset in np.multiply(list(np.ndindex(options.kernel)), options.dilation).tolist():
             ends[options.spatial_axes] = [span + start for span, start in zip(spans, offset, strict=True)]
-            bounds = on_all_axes(options, offset, 0), ends, on_all_axes(options, options.stride, 1)
-            inputs = [padded, *map(emit.vector, bounds)]
+            inputs = [padded, emit.vector(on_all_axes(options, offset, 0)), emit.vector(ends), strides]
             views.append(
                 emit.op("STRIDED_SLICE", inputs, known(pooled_shape), options=table("StridedSliceOptions"))
             )
@@ -117,7 +117,8 @@ def _check(graph: Graph, node: Node, options: WindowOptions) -> None:
 
 
 def _product(sizes: Sequence[Size]) -> Size:
-    return list(accumulate(sizes, mul))[-1]
+    product: Size = reduce(mul, sizes)
+    return product
 
 
 def _pooled_size(options: MaxPoolOptions, full: Sequence[Size]) -> list[Size]:

@@ -1,0 +1,63 @@
+"""Times ENet as the converter writes it for each target, on one thread.
+
+    python benchmarks/targets.py [--size 360 480] [--int8] [--model FLOAT.tflite]
+
+The `mediapipe` and `builtin` files run on stock LiteRT, and the int8 file with this library.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import tflite_ops
+from tflite_ops.graph import read_model
+from tflite_ops.runtime import interpreter_module
+from tflite_ops.timing import time_interleaved
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import networks
+
+
+def ready(make_interpreter, model, x):
+    interpreter = make_interpreter(model_content=model, num_threads=1)
+    interpreter.allocate_tensors()
+    slot = interpreter.get_input_details()[0]["index"]
+
+    def call():
+        interpreter.set_tensor(slot, x)
+        interpreter.invoke()
+
+    return call
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--size", type=int, nargs=2, default=(360, 480), metavar=("HEIGHT", "WIDTH"))
+    parser.add_argument("--model", type=Path, help="a float model to time in place of the seeded ENet")
+    parser.add_argument("--int8", action="store_true", help="also time int8, which needs the int8 extra")
+    parser.add_argument("--seconds", type=float, default=5)
+    args = parser.parse_args()
+
+    source = args.model.read_bytes() if args.model else networks.enet(args.size)
+    x = np.random.default_rng(0).random(read_model(source).main.inputs[0].shape, np.float32)
+    stock = interpreter_module("litert").Interpreter
+    files = {
+        target: (stock, tflite_ops.convert(source, target=target)) for target in ("mediapipe", "builtin")
+    }
+    if args.int8:
+        files["plugin int8"] = (
+            tflite_ops.Interpreter,
+            tflite_ops.convert(source, quantize="int8", calibration=[x]),
+        )
+
+    timings = time_interleaved({name: ready(*file, x) for name, file in files.items()}, args.seconds)
+    print(f"{'file':12} {'bytes':>10} {'best ms':>8} {'against mediapipe':>18}")
+    for name, timing in timings.items():
+        ratio = timing.best / timings["mediapipe"].best
+        print(f"{name:12} {len(files[name][1]):10,} {timing.best * 1e3:8.2f} {ratio:18.3f}")
+
+
+if __name__ == "__main__":
+    main()

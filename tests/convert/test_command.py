@@ -1,0 +1,52 @@
+import subprocess
+import sys
+
+import pytest
+from convert.helpers import custom_ops, pair
+
+from tflite_ops.cli import main
+from tflite_ops.graph import read_model, write_model
+
+
+def command(*arguments):
+    return subprocess.run(
+        [sys.executable, "-m", "tflite_ops.cli", "convert", *arguments], capture_output=True, text=True
+    )
+
+
+@pytest.fixture
+def source(tmp_path):
+    path = tmp_path / "source.tflite"
+    path.write_bytes(pair((1, None, None, 3), padding="same"))
+    return path
+
+
+def test_it_shows_progress_and_no_other_logs(source, tmp_path):
+    output = tmp_path / "new/out.tflite"
+    result = command(source, "-o", output, "--target", "builtin", "--input-shape", "1,9,7,3")
+    assert result.returncode == 0
+    assert result.stdout == f"Wrote {output} ({output.stat().st_size:,} bytes)\n"
+    assert result.stderr.splitlines() == [
+        "Reading the source",
+        "Rewriting the graph",
+        "Comparing the result with the source",
+    ]
+    assert not custom_ops(output.read_bytes())
+
+
+def test_verbose_lets_the_runtimes_logs_through(source, tmp_path):
+    assert "XNNPACK" in command(source, "-o", tmp_path / "out.tflite", "--target", "builtin", "-v").stderr
+
+
+def test_a_failure_leaves_the_old_output_and_prints_names_as_text(source, tmp_path, capfd):
+    model = read_model(source.read_bytes())
+    model.main.nodes[0].outputs[0].name = "pool\x1b[2J"
+    source.write_bytes(write_model(model))
+    output = tmp_path / "out.tflite"
+    output.write_bytes(b"old")
+    assert main(["convert", str(source), "-o", str(output), "--target", "mediapipe"]) == 1
+    error = capfd.readouterr().err
+    assert "not fixed" in error
+    assert "\x1b" not in error
+    assert output.read_bytes() == b"old"
+    assert sorted(tmp_path.iterdir()) == [output, source]
