@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
+from running import WAYS
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 RUNTIME_PACKAGES = {
@@ -22,6 +23,12 @@ def runtime(request):
     name = request.config.getoption("--runtime")
     assert importlib.util.find_spec(RUNTIME_PACKAGES[name]), f"{RUNTIME_PACKAGES[name]} is not installed"
     return name
+
+
+@pytest.fixture(params=WAYS)
+def way(request):
+    """Each way into the kernels, as `running.load` takes it."""
+    return request.param
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,59 @@
+"""Whole models against stock LiteRT's XNNPACK on the same file: python benchmarks/models.py [NAME...]"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from harness import SHARED_MODELS, describe_machine, ready  # isort: skip
+from networks import enet, segnet_basic, segnet_vgg
+
+import tflite_ops
+from tflite_ops.runtime import interpreter_module
+from tflite_ops.timing import time_interleaved
+
+MODELS: dict[str, Callable[[], bytes]] = {
+    "hair": (SHARED_MODELS / "hair_segmentation.tflite").read_bytes,
+    "enet": enet,
+    "segnet-basic": segnet_basic,
+    "segnet-vgg": segnet_vgg,
+    "selfie": (SHARED_MODELS / "selfie_segmentation.tflite").read_bytes,
+    "selfie-landscape": (SHARED_MODELS / "selfie_segmentation_landscape.tflite").read_bytes,
+    # Other sizes, widths and batches.
+    "enet-128": partial(enet, 128),
+    "enet-wide": partial(enet, (256, 384), width=24, classes=19),
+    "enet-narrow-batch": partial(enet, (192, 320), width=8, batch=3, classes=2),
+    "enet-1024x2048": partial(enet, (1024, 2048), classes=19),
+    "segnet-basic-narrow": partial(segnet_basic, (224, 224), width=32, batch=2),
+    "segnet-basic-5x5": partial(segnet_basic, (160, 256), width=48, kernel=5),
+    "segnet-vgg-narrow": partial(segnet_vgg, (224, 224), width=16),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"a .tflite file, or one of {', '.join(MODELS)}"
+    )
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seconds", type=float, default=3)
+    args = parser.parse_args()
+    print(describe_machine())
+    print(f"{'model':>20} {'threads':>7} {'stock ms':>9} {'unfused ms':>10} {'fused ms':>9} {'ratio':>6}")
+    for name in args.names or MODELS:
+        model = MODELS.get(name, Path(name).read_bytes)()
+        for threads in args.threads:
+            options = {"model_content": model, "num_threads": threads}
+            contenders = {
+                "stock": ready(interpreter_module("litert").Interpreter(**options)),
+                "unfused": ready(tflite_ops.Interpreter(fuse=False, **options)),
+                "fused": ready(tflite_ops.Interpreter(**options)),
+            }
+            stock, unfused, fused = (
+                timing.median * 1e3 for timing in time_interleaved(contenders, args.seconds).values()
+            )
+            print(f"{name:>20} {threads:7} {stock:9.2f} {unfused:10.2f} {fused:9.2f} {stock / fused:5.2f}x")
+
+
+if __name__ == "__main__":
+    main()
