@@ -73,6 +73,14 @@ def test_prelu_keeps_its_slopes(slopes):
     assert relative_error(model, source, noise(*shape)) < 0.04
 
 
+def test_a_relu_on_its_own_needs_no_relu_op():
+    net, shape = ModelBuilder(), (1, 16, 16, 3)
+    source = net.build(net.relu(net.input(shape)))
+    model = to_int8(source, shape)
+    assert "RELU" not in ops(model)
+    assert relative_error(model, source, noise(*shape)) < 0.04
+
+
 def test_sums_do_not_saturate():
     shape = (1, 15, 15, 2)
     source = pair(shape, 3, 2, 1, overlap="sum")

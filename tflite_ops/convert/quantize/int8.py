@@ -14,17 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from tflite_ops.convert.evaluate import Probe
 from tflite_ops.convert.frontends import Arrays
-from tflite_ops.convert.pairs import label, overlaps, unpool_options
+from tflite_ops.convert.pairs import overlaps, unpool_options
+from tflite_ops.convert.quantize.calibration import Ranges, calibrate
 from tflite_ops.convert.quantize.float16 import widen
 from tflite_ops.convert.quantize.prelu import replace_prelus
 from tflite_ops.convert.targets.transpose_conv import remove_transpose_conv_bias
-from tflite_ops.errors import ArgumentError, ConversionError
+from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Model, Node, Tensor, read_model, write_model
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL
 
-Ranges = dict[Tensor, tuple[float, float]]
 _CUT_OUT = {OWN_POOL, OWN_UNPOOL, "LEAKY_RELU"}
 _INT8_VERSION = 2
 
@@ -47,7 +46,7 @@ def quantize(model: Model, samples: Iterable[Arrays]) -> None:
     widen(graph)
     remove_transpose_conv_bias(graph)
     replace_prelus(graph)
-    ranges = _calibrate(model, samples)
+    ranges = calibrate(model, samples)
     _share_ranges(graph, ranges)
 
     cut_out = [node for node in graph.nodes if node.op in _CUT_OUT and node.inputs[0] in ranges]
@@ -56,7 +55,7 @@ def quantize(model: Model, samples: Iterable[Arrays]) -> None:
     rest = _quantize_builtins(Graph(sources, sinks, [n for n in graph.nodes if n not in cut_out]), ranges)
     written, read = dict(zip(sources, rest.inputs, strict=True)), dict(zip(sinks, rest.outputs, strict=True))
 
-    graph.nodes = rest.nodes
+    graph.nodes = [_without_relu(node) for node in rest.nodes]
     for node in cut_out:
         node.inputs, node.outputs = [read[t] for t in node.inputs], [written[t] for t in node.outputs]
         graph.nodes += _with_one_scale(node) if node.is_custom else [replace(node, version=_INT8_VERSION)]
@@ -67,30 +66,6 @@ def quantize(model: Model, samples: Iterable[Arrays]) -> None:
             _join(graph, "DEQUANTIZE", read[tensor], tensor)
     graph.sort()
     graph.prune()
-
-
-def _calibrate(model: Model, samples: Iterable[Arrays]) -> Ranges:
-    """The range of each float tensor over all samples, widened to hold zero."""
-    graph = model.main
-    computed = [tensor for tensor in graph.tensors() if tensor.data is None]
-    probe = Probe(model, graph, graph.inputs, computed)
-    ranges = {tensor: (0.0, 0.0) for tensor in computed if tensor.dtype == np.float32}
-    for number, sample in enumerate(samples):
-        for tensor, value in probe(dict(zip(graph.inputs, sample, strict=True))).items():
-            # The quantizer allocates the pieces at their declared shapes, which must fit together.
-            tensor.shape = value.shape
-            if tensor not in ranges:
-                continue
-            low, high = (
-                float(value.min(initial=ranges[tensor][0])),
-                float(value.max(initial=ranges[tensor][1])),
-            )
-            if not np.isfinite([low, high]).all():
-                node = graph.producer(tensor)
-                where = f"after {label(graph, node)}" if node else "in it"
-                raise ArgumentError(f"calibration input {number} has an infinity or a NaN {where}")
-            ranges[tensor] = low, high
-    return ranges
 
 
 def _share_ranges(graph: Graph, ranges: Ranges) -> None:
@@ -134,6 +109,13 @@ def _quantize_builtins(graph: Graph, ranges: Ranges) -> Graph:
     except (RuntimeError, ValueError) as error:
         raise ConversionError(f"ai-edge-quantizer failed: {error}") from error
     return read_model(bytes(result.quantized_model)).main
+
+
+def _without_relu(node: Node) -> Node:
+    """XNNPACK has no int8 RELU. Requantizing to a range that starts at zero clamps just the same."""
+    given = node.outputs[0].quantization if node.op == "RELU" else None
+    starts_at_zero = given and given.zero_point == (np.iinfo(np.int8).min,)
+    return replace(node, op="QUANTIZE", version=_INT8_VERSION) if starts_at_zero else node
 
 
 def _with_one_scale(node: Node) -> list[Node]:
