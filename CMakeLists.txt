@@ -4,6 +4,9 @@ project(tflite_ops VERSION 0.1.0 LANGUAGES CXX)
 option(BUILD_SHARED_LIBS "Build a shared library" ON)
 option(TFLITE_OPS_WERROR "Treat warnings as errors" OFF)
 option(TFLITE_OPS_EMULATE_AVX512 "Build the AVX-512 kernels from AVX2 instructions, to test their logic anywhere" OFF)
+option(TFLITE_OPS_CUDA "Build the CUDA kernels for the array functions" OFF)
+option(TFLITE_OPS_TESTS "Build the C++ tests" OFF)
+set(TFLITE_OPS_SANITIZE "" CACHE STRING "A value for -fsanitize. With fuzzer-no-link, the tests include the fuzzers")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -23,9 +26,16 @@ add_compile_options(-Wall -Wextra -Wno-psabi $<$<BOOL:${TFLITE_OPS_WERROR}>:-Wer
 if(TFLITE_OPS_EMULATE_AVX512)
   add_compile_definitions(TFLITE_OPS_EMULATE_AVX512)
 endif()
+if(TFLITE_OPS_SANITIZE)
+  add_compile_options(-fsanitize=${TFLITE_OPS_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${TFLITE_OPS_SANITIZE})
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS cc/api/*.cc cc/base/*.cc cc/fusion/*.cc cc/ops/*.cc cc/tflite/*.cc)
 add_library(tflite_ops ${sources} cc/kernels/dispatch.cc cc/kernels/scatter.cc)
+add_library(tflite_ops::tflite_ops ALIAS tflite_ops)
+set_target_properties(tflite_ops PROPERTIES DEFINE_SYMBOL "" PUBLIC_HEADER cc/api/tflite_ops.h)
+target_include_directories(tflite_ops INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cc/api>)
 target_link_libraries(tflite_ops PRIVATE Threads::Threads)
 
 # Compiles the vector kernels into the namespace `name`.
@@ -54,13 +64,19 @@ else()
   message(FATAL_ERROR "tflite-ops has kernels for x86-64 and ARM, not for ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
 
+if(TFLITE_OPS_CUDA)
+  include(cc/cuda/cuda.cmake)
+endif()
+
 if(BUILD_SHARED_LIBS AND NOT APPLE)
   # Never unloaded: resolvers keep pointers into the library, and so does the process's fork handler.
   target_link_options(tflite_ops PRIVATE
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cc/api/exports.map LINKER:-z,nodelete)
 endif()
 
-if(SKBUILD)
-  set_target_properties(tflite_ops PROPERTIES SUFFIX .so)
-  install(TARGETS tflite_ops LIBRARY DESTINATION tflite_ops)
+include(cmake/install.cmake)
+
+if(TFLITE_OPS_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cc)
 endif()

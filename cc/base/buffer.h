@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
+#include <new>
 
 #include "base/error.h"
 
@@ -17,18 +17,17 @@ class Buffer {
   Buffer() = default;
   explicit Buffer(int64_t count) {
     const int64_t bytes = count * static_cast<int64_t>(sizeof(T));
-    void* memory = nullptr;
-    if (bytes > PTRDIFF_MAX / 2 || posix_memalign(&memory, kCacheLine, static_cast<size_t>(bytes) + 1) != 0) {
-      fail("out of memory: could not allocate ", bytes, " bytes");
-    }
-    data_.reset(static_cast<T*>(memory));
+    if (bytes <= PTRDIFF_MAX / 2)
+      data_.reset(static_cast<T*>(operator new(static_cast<size_t>(bytes), kAlignment, std::nothrow)));
+    if (!data_) fail("out of memory: could not allocate ", bytes, " bytes");
   }
 
   T* get() const { return data_.get(); }
 
  private:
+  static constexpr std::align_val_t kAlignment{kCacheLine};
   struct Free {
-    void operator()(T* memory) const { std::free(memory); }
+    void operator()(T* memory) const { operator delete(memory, kAlignment); }
   };
   std::unique_ptr<T, Free> data_;
 };

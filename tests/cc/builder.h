@@ -1,0 +1,90 @@
+// Adds nodes to a model, and works out their results with naive loops that share nothing with the kernels.
+// Values are small integers, so that every order of summing gives the same floats and ties are common.
+#pragma once
+
+#include <random>
+#include <utility>
+
+#include "model.h"
+
+namespace tflite_ops::test {
+
+enum Activation { kNone, kRelu, kReluN1To1, kRelu6 };
+enum class Dialect { kOwn, kMediaPipe, kTensorFlow, kBuiltin };
+
+// As in docs/ops.md.
+struct Window {
+  Window(const Ints& kernel_size, const Ints& strides)
+      : kernel(kernel_size),
+        stride(strides),
+        dilation(kernel.size(), 1),
+        before(kernel.size()),
+        after(kernel.size()) {}
+
+  int extent(size_t axis) const { return dilation[axis] * (kernel[axis] - 1) + 1; }
+  int pooled_size(size_t axis, int full) const;
+  int unpooled_size(size_t axis, int pooled) const;
+  int pad_in_front(size_t axis, int full, int pooled) const;
+  int padding_code() const { return padding == "same" ? 1 : 2; }
+
+  Ints kernel, stride, dilation, before, after;
+  std::string padding = "valid", layout = "channels_last", index = "window", overlap = "last";
+  bool ceil_mode = false;
+  Activation activation = kNone;
+};
+
+struct Pooled {
+  int values, indices;
+};
+
+// Tensors go by their numbers, and -1 is none.
+class Builder {
+ public:
+  explicit Builder(uint32_t seed = 0) : random_(seed + 1) {}
+
+  int input(const Ints& shape, abi::ElementType type = abi::kFloat32);
+  // From -most to most. Float16 constants come through DEQUANTIZE.
+  int constant(const Ints& shape, int most, abi::ElementType type = abi::kFloat32);
+
+  Pooled pool(int x, const Window& window, Dialect dialect, abi::ElementType index_type);
+  // The output takes its spatial size from `like`, by a third input or by the options, where the op can.
+  int unpool(Pooled pooled, const Window& window, Dialect dialect, int like = -1, bool third_input = false);
+
+  // The window's kernel must be that of the weights.
+  int conv(int x, int weights, int bias, const Window& window);
+  int depthwise(int x, int weights, int bias, const Window& window);
+  int transposed_conv(int x, int weights, int bias, const Window& window, const Ints& size, Dialect dialect);
+
+  // ADD, MUL or PRELU, with broadcasting.
+  int binary(abi::Builtin code, int a, int b, Activation activation = kNone);
+  int activate(int x, Activation activation);
+  int pad(int x, const Ints& before, const Ints& after);
+  int slice(int x, const Ints& begin, const Ints& size, bool strided);
+  int concat(const Ints& parts);
+  // An op that the delegate cannot take.
+  int negate(int x);
+
+  // Makes outputs of the results that nothing reads.
+  Model build() const;
+
+  Array& operator[](int tensor) { return model_.tensors[tensor]; }
+
+ private:
+  int add_tensor(Array array);
+  int add_integers(const Ints& values);
+  int add_node(abi::Builtin code, const char* name, const Ints& inputs, std::string options, Array output);
+  Values draw(const Ints& shape, int least, int most);
+  Array convolve(abi::Builtin code, int x, int weights, int bias, const Window& window, const Ints& size);
+  Array shifted(int x, const Ints& shape, const Ints& offset);
+
+  Model model_;
+  std::minstd_rand random_;
+};
+
+// Bounds are real values, also where the tensor is quantized.
+Array clamped(Array array, Activation activation);
+
+// Steps `at` through `shape` in row-major order. False once it has come round.
+bool advance(Ints& at, const Ints& shape);
+
+}  // namespace tflite_ops::test

@@ -1,0 +1,14 @@
+// Replaces operator new, to count what the library allocates and to make it fail.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace tflite_ops::test::heap {
+
+extern std::atomic<int64_t> allocations, live;
+
+// The allocation that raises `allocations` to this number fails, as does any above 256 MB.
+extern std::atomic<int64_t> fail_at;
+
+}  // namespace tflite_ops::test::heap

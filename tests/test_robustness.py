@@ -1,0 +1,152 @@
+"""Limits, memory, threads and fork, on the real runtimes. tests/cc has the same under sanitizers."""
+
+import gc
+import multiprocessing
+import os
+import resource
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import networks
+import numpy as np
+import pytest
+from flatbuffers import flexbuffers
+from running import WAYS, load, run
+
+import tflite_ops
+from tflite_ops.graph import Tensor
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
+X = np.random.default_rng(0).random((1, 64, 64, 3), np.float32)
+CELL = np.zeros((1, 1, 1, 1), np.float32)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return networks.segnet_basic(64, width=16, kernel=3, levels=2)
+
+
+def memory():
+    """The process's address space and its resident part, in bytes."""
+    return [int(pages) * resource.getpagesize() for pages in Path("/proc/self/statm").read_text().split()[:2]]
+
+
+def in_a_fork(action):
+    """What `action` returns in a child process, or the text of its error."""
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+
+    def report():
+        try:
+            theirs.send(action())
+        except Exception as error:
+            theirs.send(str(error))
+
+    child = context.Process(target=report, daemon=True)
+    child.start()
+    theirs.close()
+    assert ours.poll(120), "the child hangs"
+    result = ours.recv()
+    child.join()
+    assert child.exitcode == 0
+    return result
+
+
+def under_caps(action):
+    """Gives `action` 256 MB of new memory and 2 seconds of processor time."""
+
+    def capped():
+        resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + (256 << 20),) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (2, 2))
+        return action()
+
+    return in_a_fork(capped)
+
+
+def unpool_model(shape=CELL.shape, **options):
+    builder = tflite_ops.ModelBuilder()
+    inputs = [builder.input(shape), builder.input(shape)]
+    options = bytes(flexbuffers.Dumps({"version": 1, "kernel": [2, 2]} | options))
+    return builder.build(*builder.custom("TfliteOpsMaxUnpool", inputs, [Tensor(shape)], options))
+
+
+TOO_LARGE = [
+    ({"kernel": [2] * 4}, "must be 1 to 3 spatial axes"),
+    ({"shape": (1,) * 9}, "has rank 9, but must have rank 4"),
+    ({"kernel": [2**20 + 1, 1]}, "must be from 1 to 1048576"),
+    ({"kernel": [1025, 1024]}, "is too large"),
+    ({"stride": [2**31, 1]}, "must be from 1 to 1048576"),
+    ({"dilation": [2**20, 1]}, "is too large"),
+    ({"output_size": [2**16, 2**15]}, "the limit is 2147483647 elements"),
+    ({"output_size": [2**62, 2**62]}, "is too large"),
+]
+
+
+@pytest.mark.parametrize("way", ["interpreter", "resolver"])
+@pytest.mark.parametrize(("options", "message"), TOO_LARGE)
+def test_a_model_past_a_limit_is_refused_at_once(runtime, way, options, message):
+    interpreter = load(unpool_model(**options), runtime, way)
+    assert message in under_caps(interpreter.allocate_tensors)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"kernel_size": 2**11}, "is too large"),
+        ({"output_size": (2**20, 2**20 + 1)}, f"limit is {2**40} elements"),
+    ],
+)
+def test_an_array_past_a_limit_is_refused_at_once(arguments, message):
+    assert message in under_caps(lambda: tflite_ops.max_unpool(CELL, CELL, **{"kernel_size": 2} | arguments))
+
+
+def test_the_largest_window_runs(runtime):
+    interpreter = load(unpool_model(kernel=[1024, 1024]), runtime)
+    [y] = run(interpreter, CELL + 7, CELL + 2**20 - 1)
+    assert y.shape == (1, 1024, 1024, 1)
+    assert y.sum() == y[0, -1, -1, 0] == 7
+
+
+def test_running_out_of_memory_is_an_error(runtime):
+    builder = tflite_ops.ModelBuilder()
+    values, indices = builder.input(CELL.shape), builder.input(CELL.shape)
+    # Only a tensor between two of our nodes is large, so the failing allocation is ours.
+    large = builder.max_unpool(values, indices, 2, output_size=(2**14, 2**14))
+    model = builder.build(*builder.max_pool_with_argmax(large, 2**10))
+    assert "out of memory" in under_caps(load(model, runtime).allocate_tensors)
+
+
+def test_eight_interpreters_on_eight_threads(runtime, network):
+    ways = WAYS * 2
+    expected = [run(load(network, runtime, way, num_threads=2), X)[0] for way in ways]
+
+    def work(way):
+        interpreter = load(network, runtime, way, num_threads=2)
+        return [run(interpreter, X)[0] for _ in range(10)]
+
+    with ThreadPoolExecutor(8) as threads:
+        for results, wanted in zip(threads.map(work, ways, timeout=120), expected, strict=True):
+            np.testing.assert_array_equal(results, [wanted] * 10)
+
+
+def test_an_interpreter_with_threads_works_after_fork(runtime, network):
+    # XNNPACK's own threads do not survive a fork, so every node here is ours.
+    interpreter = load(network, runtime, xnnpack=False, num_threads=2)
+    [expected] = run(interpreter, X)
+    np.testing.assert_array_equal(in_a_fork(lambda: run(interpreter, X)[0]), expected)
+    np.testing.assert_array_equal(run(interpreter, X)[0], expected)
+
+
+def test_10000_lives_leave_no_memory_or_threads(runtime):
+    model = unpool_model()
+
+    def live(count):
+        for _ in range(count):
+            run(load(model, runtime, xnnpack=False, num_threads=2), CELL, CELL)
+        gc.collect()
+        return memory()[1], len(os.listdir("/proc/self/task"))
+
+    (resident, threads), (resident_after, threads_after) = live(200), live(10_000)
+    assert resident_after - resident < 1 << 20
+    assert threads_after <= threads
