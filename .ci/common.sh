@@ -1,0 +1,88 @@
+# What the jobs share. Each function makes what it needs on first use, so any job can run alone.
+set -euo pipefail
+shopt -s inherit_errexit
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+root=$PWD
+work=${CI_WORK:-$root/build/ci}
+mkdir -p "$work"
+
+export CI=true CMAKE_BUILD_PARALLEL_LEVEL=2 PATH=$work/tools/bin:$PATH
+unset PYTHONPATH
+
+# exclusively LOCK COMMAND...: jobs that run side by side take turns at it.
+exclusively() (
+  flock 9
+  "${@:2}" 9>&-
+) 9>"$work/$1.lock"
+
+_apt_install() {
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+}
+need_apt() { dpkg -s "$@" &>/dev/null || exclusively apt _apt_install "$@"; }
+
+_conda_create() {
+  [[ -e $work/conda/$1.done ]] || micromamba create -q -y -p "$work/conda/$1" -c conda-forge "${@:2}" >&2
+  touch "$work/conda/$1.done"
+}
+# need_conda NAME PACKAGE...: puts them in $work/conda/NAME.
+need_conda() { exclusively conda _conda_create "$@"; }
+
+_make_tools() {
+  [[ ! -e $work/tools/done ]] || return 0
+  python3 -m venv "$work/tools"
+  "$work/tools/bin/pip" install -q uv cmake ninja auditwheel patchelf
+  touch "$work/tools/done"
+}
+need_tools() { exclusively tools _make_tools; }
+
+# build NAME CMAKE_OPTION...: builds the library in $work/NAME, with warnings as errors.
+build() {
+  need_tools
+  cmake -S . -B "$work/$1" -G Ninja --log-level=WARNING -DTFLITE_OPS_WERROR=ON "${@:2}"
+  cmake --build "$work/$1" -- --quiet
+}
+
+# run_ctest NAME CTEST_OPTION...
+run_ctest() { ctest --test-dir "$work/$1" --output-on-failure --no-tests=error --timeout 900 "${@:2}"; }
+
+# The compiler is conda-forge's, since it builds against glibc 2.17 and Debian's against its own 2.36.
+_make_wheel() {
+  local arch=$1 out=$work/wheel-$1 platform=${1/x86_64/64}
+  [[ -e $out/done && -z $(find cc cmake tflite_ops CMakeLists.txt pyproject.toml -type f -newer "$out/done") ]] && return
+  need_tools
+  need_conda "gcc-$arch" "gxx_impl_linux-$platform=14" "sysroot_linux-$platform=2.17"
+  rm -rf "$out"
+  # uv makes the sdist, and then the wheel from that.
+  CXX=$work/conda/gcc-$arch/bin/$arch-conda-linux-gnu-g++ LDFLAGS="-static-libstdc++ -Wl,--gc-sections" \
+    _PYTHON_HOST_PLATFORM=linux-$arch uv build -q --out-dir "$out/plain" -C cmake.define.TFLITE_OPS_WERROR=ON \
+    -C cmake.define.CMAKE_SYSTEM_NAME=Linux -C "cmake.define.CMAKE_SYSTEM_PROCESSOR=$arch"
+  auditwheel repair --wheel-dir "$out" "$out"/plain/*.whl
+  touch "$out/done"
+}
+# wheel ARCH: prints the path of the manylinux wheel for x86_64 or aarch64.
+wheel() {
+  exclusively "wheel-$1" _make_wheel "$1" >&2
+  ls "$work/wheel-$1"/*-py3-none-*manylinux_2_17_"$1"*.whl
+}
+
+# enter NAME PYTHON_VERSION: activates the virtual environment of that name.
+enter() {
+  need_tools
+  need_conda "python-$2" "python=$2"
+  uv venv -q --allow-existing --python "$work/conda/python-$2/bin/python" "$work/venv/$1"
+  source "$work/venv/$1/bin/activate"
+}
+
+# install_wheel EXTRAS PACKAGE...: into the active environment.
+install_wheel() {
+  local file
+  file=$(wheel x86_64)
+  uv pip install -q --reinstall-package tflite-ops "tflite-ops[$1] @ $file" "${@:2}"
+}
+
+# Only pip is pointed at a CPU build of PyTorch; uv would fetch gigabytes of CUDA.
+install_torch() {
+  uv pip install -q pip
+  pip install -q --no-compile torch==2.13.0
+}

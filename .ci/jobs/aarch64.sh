@@ -1,0 +1,11 @@
+# 64-bit ARM under qemu: the C++ tests, then our wheel on LiteRT's.
+source "$(dirname "$0")/../arm.sh"
+
+need_apt g++-aarch64-linux-gnu qemu-user
+test_kernels aarch64
+
+system=$work/aarch64-root features="fp asimd"
+unpack_debian "$system" arm64 python3 libstdc++6
+file=$(wheel aarch64)
+uv pip install -q --target "$system/site" --python-version 3.11 --python-platform aarch64-manylinux_2_36 "$file"
+test_models "$system" qemu-aarch64 -cpu cortex-a53

@@ -1,0 +1,7 @@
+# The README's test command, in a new virtual environment.
+source "$(dirname "$0")/../common.sh"
+
+python3 -m venv --clear "$work/venv/readme"
+source "$work/venv/readme/bin/activate"
+export PIP_QUIET=1
+pip install ".[test]" && pytest

@@ -1,0 +1,14 @@
+# The C++ tests under ASan and UBSan, built by clang, then a short seeded run of each fuzzer.
+source "$(dirname "$0")/../common.sh"
+
+need_apt clang libclang-rt-dev llvm
+build asan -DCMAKE_CXX_COMPILER=clang++ -DBUILD_SHARED_LIBS=OFF -DTFLITE_OPS_TESTS=ON -DTFLITE_OPS_EMULATE_AVX512=ON \
+  -DTFLITE_OPS_SANITIZE=address,undefined,float-cast-overflow,fuzzer-no-link
+run_ctest asan
+
+cd "$work/asan/tests/cc"
+rm -rf seeds && mkdir seeds && ./option_seeds seeds
+fuzz() { "$@" -seed=1 -verbosity=0 -print_funcs=0 -len_control=0 -max_len=512 -timeout=120 -print_final_stats=1; }
+fuzz ./fuzz_options -runs=50000 seeds
+fuzz ./fuzz_ops -runs=5000
+fuzz ./fuzz_networks -runs=1500
