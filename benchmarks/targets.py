@@ -6,30 +6,17 @@ The `mediapipe` and `builtin` files run on stock LiteRT, and the int8 file with 
 """
 
 import argparse
-import sys
 from pathlib import Path
 
-import numpy as np
+from harness import describe_machine, random_array, ready
+
+# isort: split
+import networks
 
 import tflite_ops
 from tflite_ops.graph import read_model
 from tflite_ops.runtime import interpreter_module
 from tflite_ops.timing import time_interleaved
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-import networks
-
-
-def ready(make_interpreter, model, x):
-    interpreter = make_interpreter(model_content=model, num_threads=1)
-    interpreter.allocate_tensors()
-    slot = interpreter.get_input_details()[0]["index"]
-
-    def call():
-        interpreter.set_tensor(slot, x)
-        interpreter.invoke()
-
-    return call
 
 
 def main():
@@ -41,7 +28,7 @@ def main():
     args = parser.parse_args()
 
     source = args.model.read_bytes() if args.model else networks.enet(args.size)
-    x = np.random.default_rng(0).random(read_model(source).main.inputs[0].shape, np.float32)
+    x = random_array(read_model(source).main.inputs[0].shape, "float32")
     stock = interpreter_module("litert").Interpreter
     files = {
         target: (stock, tflite_ops.convert(source, target=target)) for target in ("mediapipe", "builtin")
@@ -52,7 +39,9 @@ def main():
             tflite_ops.convert(source, quantize="int8", calibration=[x]),
         )
 
-    timings = time_interleaved({name: ready(*file, x) for name, file in files.items()}, args.seconds)
+    calls = {name: ready(make(model_content=model, num_threads=1)) for name, (make, model) in files.items()}
+    timings = time_interleaved(calls, args.seconds)
+    print(describe_machine())
     print(f"{'file':12} {'bytes':>10} {'best ms':>8} {'against mediapipe':>18}")
     for name, timing in timings.items():
         ratio = timing.best / timings["mediapipe"].best

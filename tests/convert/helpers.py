@@ -3,32 +3,24 @@
 from collections import Counter
 
 import numpy as np
+from running import load
+from running import run as invoke
 
 import tflite_ops
 from tflite_ops.graph import read_model
-from tflite_ops.runtime import interpreter_module
 
 TARGETS = ("plugin", "mediapipe", "builtin")
 OWN = {"TfliteOpsMaxPool", "TfliteOpsMaxUnpool"}
 STANDARD = {"MaxPoolingWithArgmax2D", "MaxUnpooling2D"}
 
 
-def invoke(interpreter, inputs):
-    slots = list(zip(interpreter.get_input_details(), inputs, strict=True))
-    for slot, array in slots:
-        interpreter.resize_tensor_input(slot["index"], array.shape, strict=True)
-    interpreter.allocate_tensors()
-    for slot, array in slots:
-        interpreter.set_tensor(slot["index"], array)
-    interpreter.invoke()
-    return [interpreter.get_tensor(slot["index"]) for slot in interpreter.get_output_details()]
-
-
 def run(model, *inputs, runtime=None):
     """With this library if the file has a custom op, and otherwise on the bare runtime."""
-    if custom_ops(model):
-        return invoke(tflite_ops.Interpreter(model_content=model, runtime=runtime), inputs)
-    return invoke(interpreter_module(runtime).Interpreter(model_content=model), inputs)
+    return invoke(load(model, runtime, "interpreter" if custom_ops(model) else "stock"), *inputs)
+
+
+def run_on_stock_litert(model, *inputs):
+    return invoke(load(model, "litert", "stock"), *inputs)
 
 
 def ops(model):

@@ -78,6 +78,28 @@ def test_constant_work_is_done_and_activations_are_fused(runtime):
     assert lean(layers, runtime) == {"MUL": 1}
 
 
+@pytest.mark.parametrize("size", [4, None])
+@pytest.mark.parametrize(
+    ("kernel", "stride", "padding"),
+    [
+        (2, 2, "same"),
+        (3, 2, "same"),
+        (4, 2, "same"),
+        (1, 2, "same"),
+        (3, 2, "valid"),
+        (5, 3, "valid"),
+        (3, 1, "same"),
+    ],
+)
+def test_a_resizable_transposed_convolution_computes_no_shape(runtime, kernel, stride, padding, size):
+    net, weights = ModelBuilder(), (noise(3, kernel, kernel + 1, 2), noise(3))
+    x = net.input((None, size, size, 2))
+    source = net.build(net.transpose_conv(x, *weights, stride=stride, padding=padding, activation="relu"))
+    model, x = convert(source), noise(2, size or 5, size or 7, 2)
+    assert set(ops(model)) <= {"PAD", "CONV_2D", "DEPTH_TO_SPACE", "STRIDED_SLICE"}
+    assert_same(run(model, x, runtime=runtime), run(source, x), 1e-5)
+
+
 def weight_bytes(model):
     return sum(tensor.data.nbytes for tensor in read_model(model).main.tensors() if tensor.data is not None)
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from convert.helpers import STANDARD, TARGETS, assert_same, custom_ops, invoke, ops, run
+import running
+from convert.helpers import STANDARD, TARGETS, assert_same, custom_ops, ops, run
 from skimage import data, transform
 
-from tflite_ops import Interpreter, convert
+from tflite_ops import convert
 from tflite_ops.graph import read_model, write_model
-from tflite_ops.runtime import interpreter_module
 
 SPELLINGS = ("addons_float32", "addons_int32", "addons_int64", "scatter_nd", "scatter_nd_flex")
 
@@ -33,9 +33,9 @@ def test_mediapipes_models_run_on_a_bare_runtime(shared, runtime, name):
     x = np.zeros(read_model(source).main.inputs[0].shape, np.float32)
     x[0, ..., :3] = transform.resize(data.astronaut(), x.shape[1:3])
     model = convert(source, target="builtin")
-    [got] = invoke(interpreter_module(runtime).Interpreter(model_content=model), [x])
+    [got] = run(model, x, runtime=runtime)
     # Not XNNPACK's own pool, which breaks ties by columns.
-    [expected] = invoke(Interpreter(model_content=source, runtime=runtime, fuse=False), [x])
+    [expected] = running.run(running.load(source, runtime, "unfused"), x)
     assert not custom_ops(model)
     assert_same([got], [expected], 1e-4)
     assert len(model) < 1.05 * len(source)

@@ -5,7 +5,7 @@ import pytest
 from convert.helpers import OWN, STANDARD, assert_same, many_ties, noise, ops, run
 
 from tflite_ops import ModelBuilder, convert
-from tflite_ops.convert.emit import Emitter
+from tflite_ops.convert.emit import Emitter, as_tensor
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import table
 
@@ -82,8 +82,21 @@ def test_an_op_before_the_last_reshape(runtime):
     assert converts_exactly(segnet((1, 4, 4, 2), with_relu), [(1, 4, 4, 2)], runtime) == {
         *STANDARD,
         "ABS",
-        "RESHAPE",
     }
+
+
+def test_a_scatter_into_zeros_with_int64_division(runtime):
+    def into_zeros(emit, values, indices, shape):
+        wide = emit.binary("MUL", emit.cast(indices, np.int64), 3)
+        divided = emit.binary("FlexFloorDiv", wide, 3)
+        emit.nodes[-1].custom_options = b"\0"
+        scattered = flat(emit, values, emit.cast(divided, np.int32), shape)
+        zeros = emit.op("FILL", [emit.vector(shape), as_tensor(0, np.float32)], scattered.sizes, np.float32)
+        return emit.binary("ADD", zeros, scattered)
+
+    model, x = convert(segnet((None, 4, 4, 2), into_zeros, with_batch=True)), noise(3, 4, 4, 2)
+    assert set(ops(model)) == {*STANDARD, "MUL"}
+    assert_same(run(model, x, runtime=runtime), run(segnet(x.shape, flat, with_batch=True), x))
 
 
 def transposing(emit, values, indices, shape):

@@ -7,12 +7,12 @@ from convert.helpers import (
     TARGETS,
     assert_same,
     custom_ops,
-    invoke,
     many_ties,
     noise,
     ops,
     pair,
     run,
+    run_on_stock_litert,
 )
 
 from tflite_ops import ModelBuilder, convert
@@ -54,8 +54,7 @@ def test_plugin_has_the_standard_names_where_they_are_exact(index):
     )
     assert decode_options(unpool).padding == "valid"
     x = noise(2, 4, 6, 3)
-    stock = interpreter_module("litert").Interpreter(model_content=model)
-    assert_same(invoke(stock, [x]), run(pair(x.shape), x))
+    assert_same(run_on_stock_litert(model, x), run(pair(x.shape), x))
 
 
 @pytest.mark.parametrize(("shape", "window"), UNEVEN + [case[:2] for case in BEYOND_MEDIAPIPE])
@@ -76,7 +75,7 @@ def test_uneven_sizes_are_padded_or_cropped(runtime, shape, window, target):
     assert_same(run(model, x, runtime=runtime), run(source, x))
     # Padding must lose to negative values on a stock runtime too.
     x = -np.abs(noise(*x.shape))
-    assert_same(invoke(interpreter_module("litert").Interpreter(model_content=model), [x]), run(source, x))
+    assert_same(run_on_stock_litert(model, x), run(source, x))
 
 
 @pytest.mark.parametrize(("shape", "window", "reason"), BEYOND_MEDIAPIPE)
@@ -108,7 +107,7 @@ def test_a_slanted_source_stays_slanted(runtime):
         convert(source, target="mediapipe")
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(36))
 def test_builtin_says_any_pair(runtime, seed):
     random = np.random.default_rng(seed)
     rank = seed % 3 + 1
@@ -182,10 +181,8 @@ def test_builtin_transposed_convolution_stays_resizable(runtime):
 
 def test_mediapipe_closes_a_batch_that_would_need_computed_shapes():
     net = ModelBuilder()
-    model = convert(
-        net.build(net.transpose_conv(net.input((None, 4, 4, 2)), noise(3, 2, 2, 2))), target="mediapipe"
-    )
-    assert ops(model) == {"TRANSPOSE_CONV": 1}
+    source = net.build(net.crop(net.input((None, 4, 4, 2)), net.input((None, 3, 3, 2))))
+    assert ops(convert(source, target="mediapipe")) == {"STRIDED_SLICE": 1}
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -45,8 +45,9 @@ def test_empty_cells_dequantize_to_exactly_zero(target):
     np.testing.assert_allclose(got.sum((1, 3)), expected.sum((1, 3)), atol=0.15)
 
 
-def test_enet_is_int8_from_end_to_end_and_all_delegated(caplog):
-    source, shape = networks.enet(64), (1, 64, 64, 3)
+@pytest.mark.parametrize("batch", [1, None])
+def test_enet_is_int8_from_end_to_end_and_all_delegated(caplog, batch):
+    source, shape = networks.enet(64, batch=batch), (1, 64, 64, 3)
     model = to_int8(source, shape)
     first, *inner, last = read_model(model).main.nodes
     assert (first.op, last.op) == ("QUANTIZE", "DEQUANTIZE")

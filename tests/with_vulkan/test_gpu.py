@@ -89,6 +89,11 @@ def test_transposed_convolutions_of_odd_sizes(op, kernel, padding, size):
     assert_same([on_gpu(convert(source, target="mediapipe"), x)], run(source, x), 1e-4)
 
 
+def test_an_open_batch():
+    source, x = networks.enet((45, 54), width=8, batch=None), noise(1, 45, 54, 3)
+    assert_same([on_gpu(convert(source, target="mediapipe"), x)], run(source, x), 1e-3)
+
+
 def test_tensorflows_scatter_nd(shared):
     folder = shared / "models/from_tensorflow"
     model, expected = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -138,6 +139,9 @@ class Emitter:
         """One size may be None, for what is left."""
         shape = self.vector([-1 if size is None else size for size in sizes])
         return self.op("RESHAPE", [x, shape], [None if isinstance(s, OpenSize) else s for s in sizes])
+
+    def flatten(self, x: Tensor) -> Tensor:
+        return self.reshape(x, [None if None in x.sizes else math.prod(x.shape)])
 
     def pad(self, x: Tensor, margins: Sequence[tuple[Size, Size]], value: float = 0) -> Tensor:
         amounts = [amount for margin in margins for amount in margin]

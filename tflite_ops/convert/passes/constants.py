@@ -71,7 +71,9 @@ def _is_zeros(graph: Graph, tensor: Tensor) -> bool:
     if tensor.data is not None:
         return _is_plain_constant(tensor) and not tensor.data.any()
     node = graph.producer(tensor)
-    if node and node.op in ("FILL", "BROADCAST_TO", "TRANSPOSE", "RESHAPE"):
+    if node and node.op == "MUL":
+        return any(_is_zeros(graph, factor) for factor in node.inputs if factor.data is None)
+    if node and node.op in ("FILL", "BROADCAST_TO", "TRANSPOSE", "RESHAPE", "GATHER_ND"):
         return _is_zeros(graph, node.inputs[node.op == "FILL"])
     return node is not None and node.op == "ZEROS_LIKE"
 

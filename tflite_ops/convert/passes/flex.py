@@ -1,23 +1,47 @@
-"""Turns `FlexMaxPoolWithArgmax` into the plain custom op, which needs no TensorFlow at run time."""
+"""Replaces the ops of an unpooling network for which TensorFlow's converter has no builtin."""
 
 import struct
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
 from flatbuffers import flexbuffers
 
+from tflite_ops.convert.emit import Emitter
 from tflite_ops.convert.pairs import label
 from tflite_ops.errors import ConversionError
-from tflite_ops.graph import Graph
-from tflite_ops.graph.options import TENSORFLOW_POOL, ArgmaxOptions
+from tflite_ops.graph import Graph, Tensor
+from tflite_ops.graph.options import OWN_POOL, TENSORFLOW_POOL, ArgmaxOptions
 
 # Field numbers in TensorFlow's NodeDef, its map entries, AttrValue and AttrValue.ListValue.
 _ATTRIBUTES, _KEY, _VALUE, _LIST, _TEXT, _BOOL, _INTEGERS = 5, 1, 2, 1, 2, 5, 3
 _VARINT, _LENGTH_DELIMITED = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
+_DIVISIONS = {"FloorDiv": "FLOOR_DIV", "FloorMod": "FLOOR_MOD"}
 
 
 def remove_flex(graph: Graph) -> None:
+    _rename_pools(graph)
+    _narrow_divisions(graph)
+
+
+def _narrow_divisions(graph: Graph) -> None:
+    """TFLite cannot divide int64. Indices and sizes fit in int32, as every tensor's size does."""
+    small: set[Tensor] = set()
+    for node in list(graph.nodes):
+        if node.op in (TENSORFLOW_POOL, OWN_POOL, "SHAPE"):
+            small.update(node.outputs[-1:])
+        elif all(tensor in small or tensor.data is not None for tensor in node.inputs):
+            small.update(node.outputs)
+            if (builtin := _DIVISIONS.get(node.op.removeprefix("Flex"))) and node.outputs[
+                0
+            ].dtype == np.int64:
+                emit = Emitter()
+                dividend, divisor = (emit.cast(tensor, np.int32) for tensor in node.inputs)
+                emit.replace(graph, node, [emit.cast(emit.binary(builtin, dividend, divisor), np.int64)])
+
+
+def _rename_pools(graph: Graph) -> None:
     for node in graph.nodes:
         if node.op != f"Flex{TENSORFLOW_POOL}":
             continue

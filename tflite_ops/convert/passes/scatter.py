@@ -12,10 +12,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter, set_sizes
-from tflite_ops.convert.evaluate import Probe, RunError, evaluate, resized
+from tflite_ops.convert.emit import set_sizes, sole_reader
+from tflite_ops.convert.evaluate import Probe, RunError
 from tflite_ops.convert.frontends import Array, Arrays
 from tflite_ops.convert.pairs import front_padding, label, pool_options
+from tflite_ops.convert.passes.constants import remove_zeros
+from tflite_ops.convert.passes.shapes import Shapes, measured_for, trial_shapes
+from tflite_ops.convert.passes.transposes import ELEMENTWISE
 from tflite_ops.graph import Graph, Model, Node, Tensor
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL, MaxPoolOptions, MaxUnpoolOptions
 
@@ -25,17 +28,7 @@ _RESHAPING = {"RESHAPE", "EXPAND_DIMS", "SQUEEZE"}
 _ARITHMETIC = {"CAST", "FLOOR", "ADD", "SUB", "MUL", "DIV", "FLOOR_DIV", "FLOOR_MOD"}
 _MOVING = {"PACK", "CONCATENATION", "TRANSPOSE"}
 _READS_ONLY_SHAPE = {"SHAPE", "ZEROS_LIKE"}
-# As (factor, extra) for each open axis: the example, a larger batch and image, and odd sizes both ways.
-_TRIAL_SIZES: tuple[dict[int, tuple[int, int]], ...] = (
-    {},
-    {0: (1, 1)},
-    {1: (2, 0), 2: (3, 0)},
-    {0: (1, 2), 1: (1, 1), 2: (1, -1)},
-    {1: (1, -1), 2: (1, 1)},
-)
 _MIXED_TRIALS = 2
-
-Shapes = dict[Tensor, tuple[int, ...]]
 
 
 @dataclass
@@ -50,19 +43,40 @@ class _Candidate:
 
 
 def recognize_scatters(model: Model, graph: Graph, inputs: Arrays) -> None:
+    # A scatter into a tensor of zeros is a plain scatter, once they are gone.
+    remove_zeros(graph)
+    graph.prune()
     scatters = [node for node in graph.nodes if node.op == "SCATTER_ND"]
+    for node in scatters:
+        _reshape_first(graph, node)
     candidates = [found for node in scatters if (found := _candidate(graph, node))]
     if not candidates:
         return
-    trials = _measure(model, graph, inputs, candidates)
+    tensors = [
+        t for c in candidates for t in (*c.pool.inputs, *c.pool.outputs, *c.before, *c.after, *c.measured)
+    ]
+    trials = trial_shapes(model, graph, inputs, tensors)
     proven = [(candidate, _proven_unpool(model, graph, candidate, trials)) for candidate in candidates]
     for candidate, unpool in proven:
         if unpool is None:
             log.warning("%s is kept: it does not act as an unpool", label(graph, candidate.scatter))
         else:
-            _substitute(graph, candidate, unpool)
+            _substitute(graph, unpool)
     graph.prune()
     graph.sort()
+
+
+def _reshape_first(graph: Graph, scatter: Node) -> None:
+    """Undoes TensorFlow's move of an activation to before the reshape that ends an unpool."""
+    activation = sole_reader(graph, scatter.outputs[0])
+    if not activation or activation.op not in ELEMENTWISE - {"CAST"} or len(activation.inputs) != 1:
+        return
+    reshape = sole_reader(graph, activation.outputs[0])
+    if reshape and reshape.op == "RESHAPE":
+        image = replace(reshape.outputs[0], name=scatter.outputs[0].name)
+        reshape.inputs[0], activation.inputs = scatter.outputs[0], [image]
+        reshape.outputs, activation.outputs = [image], reshape.outputs
+        graph.sort()
 
 
 def _candidate(graph: Graph, scatter: Node) -> _Candidate | None:
@@ -82,12 +96,7 @@ def _candidate(graph: Graph, scatter: Node) -> _Candidate | None:
         and readers[0].op in _RESHAPING
     ):
         after.append(readers[0].outputs[0])
-    measured, needed = [], {after[-1]}
-    for node in reversed(graph.nodes):
-        if node.op == "SHAPE" and node.outputs[0] in needed:
-            measured.append(node.inputs[0])
-        elif node is not found[0] and needed.intersection(node.outputs) - {before[-1]}:
-            needed.update(node.inputs)
+    measured = measured_for(graph, after[-1], (before[-1], found[0].outputs[1]))
     return _Candidate(scatter, found[0], before, after, measured)
 
 
@@ -110,49 +119,24 @@ def _acts_singly(graph: Graph, indices: Tensor, scatter: Node) -> bool:
     return coordinates in in_order and shape not in data and shape not in in_order
 
 
-def _measure(model: Model, graph: Graph, inputs: Arrays, candidates: list[_Candidate]) -> list[Shapes]:
-    """The shapes that matter, for each trial size at which the model runs."""
-    tensors = [
-        t for c in candidates for t in (*c.pool.inputs, *c.pool.outputs, *c.before, *c.after, *c.measured)
-    ]
-    if not any(None in tensor.sizes for tensor in graph.inputs + tensors):
-        return [{tensor: tensor.shape for tensor in tensors}]
-    variants = (resized(graph, inputs, sizes) for sizes in _TRIAL_SIZES)
-    trials: list[Shapes] = []
-    for arrays in {tuple(array.shape for array in variant): variant for variant in variants}.values():
-        try:
-            trials.append({t: value.shape for t, value in evaluate(model, graph, arrays, tensors).items()})
-        except RunError:
-            # A model need not run at every size, but it must at its example's.
-            if not trials:
-                raise
-    return trials
-
-
 def _proven_unpool(model: Model, graph: Graph, candidate: _Candidate, trials: list[Shapes]) -> Node | None:
     image, indices = candidate.pool.inputs[0], candidate.pool.outputs[1]
     values = next((t for t in candidate.before if all(s[t] == s[indices] for s in trials)), None)
-    # The converter may have moved an elementwise op in front of the last reshape, which leaves no image.
     result = next((t for t in candidate.after if len(trials[0][t]) == len(trials[0][image])), None)
-    like = result or image
-    sized = _size_rule(graph, candidate, like, trials)
-    if (
-        values is None
-        or sized is None
-        or any(s[like][:: len(s[like]) - 1] != s[image][:: len(s[image]) - 1] for s in trials)
-    ):
+    if not values or not result or not (sized := _size_rule(graph, candidate, result, trials)):
+        return None
+    if any((s[result][0], s[result][-1]) != (s[image][0], s[image][-1]) for s in trials):
         return None
     options, third = sized
-    fetched = result or candidate.scatter.outputs[0]
     shapes = [node for node in graph.nodes if node.op == "SHAPE" and node.inputs[0] in candidate.measured]
-    probe = Probe(model, graph, [values, indices, *(node.outputs[0] for node in shapes)], [fetched])
+    probe = Probe(model, graph, [values, indices, *(node.outputs[0] for node in shapes)], [result])
     source = pool_options(candidate.pool)
 
     def holds(index: str, trial: Shapes) -> bool:
         known = {node.outputs[0]: np.array(trial[node.inputs[0]]) for node in shapes}
-        for given, updates, expected in _cases(source, index, trial[image], trial[indices], trial[like]):
+        for given, updates, expected in _cases(source, index, trial[image], trial[indices], trial[result]):
             try:
-                got = probe({**known, values: updates, indices: given})[fetched]
+                got = probe({**known, values: updates, indices: given})[result]
             except RunError:
                 return False
             if not np.array_equal(got.ravel(), expected):
@@ -161,9 +145,8 @@ def _proven_unpool(model: Model, graph: Graph, candidate: _Candidate, trials: li
 
     for index in dict.fromkeys((source.index, "image", "tensor")):
         if all(holds(index, trial) for trial in trials):
-            output = result or set_sizes(Tensor(()), image.sizes)
             encoded = replace(options, index=index).encode()
-            return Node(OWN_UNPOOL, [values, indices, *third], [output], custom_options=encoded)
+            return Node(OWN_UNPOOL, [values, indices, *third], [result], custom_options=encoded)
     return None
 
 
@@ -178,7 +161,7 @@ def _size_rule(
     if not any(None in tensor.sizes[1:] for tensor in graph.inputs) and len(set(sizes)) == 1:
         return replace(options, output_size=sizes[0]), []
     for like in sorted(
-        {*candidate.measured, result} - set(candidate.after), key=lambda t: (t is not image, t.name)
+        set(candidate.measured) - set(candidate.after), key=lambda t: (t is not image, t.name)
     ):
         if [trial[like][1:-1] for trial in trials] == sizes:
             return options, [like]
@@ -210,13 +193,9 @@ def _cases(
         yield given, updates, np.bincount((origin + given).ravel(), updates.ravel(), math.prod(result))
 
 
-def _substitute(graph: Graph, candidate: _Candidate, unpool: Node) -> None:
-    output = unpool.outputs[0]
-    if last := graph.producer(output):
-        graph.replace(last, [unpool])
-        if len(output.shape) != len(unpool.inputs[1].shape):
-            set_sizes(output, [None] * len(unpool.inputs[1].shape))
-        return
-    emit = Emitter()
-    emit.nodes.append(unpool)
-    emit.replace(graph, candidate.scatter, [emit.op("RESHAPE", [output, candidate.scatter.inputs[2]])])
+def _substitute(graph: Graph, unpool: Node) -> None:
+    output, rank = unpool.outputs[0], len(unpool.inputs[1].shape)
+    graph.nodes = [unpool if output in node.outputs else node for node in graph.nodes]
+    # After a computed reshape the file may not even declare a rank.
+    if len(output.shape) != rank:
+        set_sizes(output, [None] * rank)

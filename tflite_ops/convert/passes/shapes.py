@@ -1,9 +1,49 @@
-"""Finds the fixed sizes that a framework's converter left open."""
+"""Learns the sizes that a file leaves open by running it."""
+
+from collections.abc import Collection, Sequence
 
 from tflite_ops.convert.emit import set_sizes
 from tflite_ops.convert.evaluate import RunError, evaluate, resized
 from tflite_ops.convert.frontends import Arrays
-from tflite_ops.graph import Graph, Model
+from tflite_ops.graph import Graph, Model, Tensor
+
+Shapes = dict[Tensor, tuple[int, ...]]
+# As (factor, extra) for each open axis: the example, a larger batch, a larger image, and odd sizes both ways.
+_TRIAL_SIZES: tuple[dict[int, tuple[int, int]], ...] = (
+    {},
+    {0: (1, 1)},
+    {1: (1, 64), 2: (1, 128)},
+    {0: (1, 2), 1: (1, 1), 2: (1, -1)},
+    {1: (1, -1), 2: (1, 1)},
+)
+
+
+def trial_shapes(model: Model, graph: Graph, inputs: Arrays, tensors: Sequence[Tensor]) -> list[Shapes]:
+    """The shapes of some tensors, for each trial size at which the model runs."""
+    if not any(None in tensor.sizes for tensor in [*graph.inputs, *tensors]):
+        return [{tensor: tensor.shape for tensor in tensors}]
+    variants = (resized(graph, inputs, sizes) for sizes in _TRIAL_SIZES)
+    trials: list[Shapes] = []
+    for arrays in {tuple(array.shape for array in variant): variant for variant in variants}.values():
+        try:
+            trials.append({t: value.shape for t, value in evaluate(model, graph, arrays, tensors).items()})
+        except RunError:
+            # A model need not run at every size, but it must at its example's.
+            if not trials:
+                raise
+    return trials
+
+
+def measured_for(graph: Graph, result: Tensor, given: Collection[Tensor]) -> list[Tensor]:
+    """The tensors whose shapes are read on the way from those `given` to `result`."""
+    measured, needed = [], {result}
+    for node in reversed(graph.nodes):
+        if needed.intersection(node.outputs).difference(given):
+            if node.op == "SHAPE":
+                measured.append(node.inputs[0])
+            else:
+                needed.update(node.inputs)
+    return measured
 
 
 def settle_shapes(model: Model, graph: Graph, inputs: Arrays) -> None:

@@ -1,7 +1,7 @@
 """Quantizes weights and activations to int8 with ai-edge-quantizer.
 
-That quantizer knows nothing of our ops, nor of LEAKY_RELU. They are cut out of the graph, so that their
-tensors become inputs and outputs of a model of builtins, and are put back between the int8 ends it returns.
+That quantizer knows nothing of our ops, nor of two builtins. They are cut out of the graph, so that their
+tensors become inputs and outputs of a model of the rest, and are put back between the int8 ends it returns.
 """
 
 import importlib
@@ -24,7 +24,8 @@ from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Model, Node, Tensor, read_model, write_model
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL
 
-_CUT_OUT = {OWN_POOL, OWN_UNPOOL, "LEAKY_RELU"}
+_COPYING = {OWN_POOL, OWN_UNPOOL, "DEPTH_TO_SPACE"}
+_CUT_OUT = {*_COPYING, "LEAKY_RELU"}
 _INT8_VERSION = 2
 
 
@@ -58,7 +59,8 @@ def quantize(model: Model, samples: Iterable[Arrays]) -> None:
     graph.nodes = [_without_relu(node) for node in rest.nodes]
     for node in cut_out:
         node.inputs, node.outputs = [read[t] for t in node.inputs], [written[t] for t in node.outputs]
-        graph.nodes += _with_one_scale(node) if node.is_custom else [replace(node, version=_INT8_VERSION)]
+        node.version = 1 if node.is_custom else _INT8_VERSION
+        graph.nodes += _with_one_scale(node) if node.op in _COPYING else [node]
     for tensor in graph.inputs:
         _join(graph, "QUANTIZE", tensor, written[tensor])
     for tensor in dict.fromkeys(graph.outputs):
@@ -69,9 +71,9 @@ def quantize(model: Model, samples: Iterable[Arrays]) -> None:
 
 
 def _share_ranges(graph: Graph, ranges: Ranges) -> None:
-    """Pools and unpools copy stored values, so both sides need one scale. Sums need their own range."""
+    """An op that copies stored values needs one scale on both sides. Sums need their own range."""
     for node in graph.nodes:
-        if node.op in (OWN_POOL, OWN_UNPOOL) and node.inputs[0] in ranges and not _adds_up(node):
+        if node.op in _COPYING and node.inputs[0] in ranges and not _adds_up(node):
             ranges[node.outputs[0]] = ranges[node.inputs[0]]
 
 

@@ -1,4 +1,7 @@
-"""Any pool or unpool in builtins: every window, rank and index convention, with fixed or open sizes."""
+"""Any pool or unpool in builtins: every window, rank and index convention, with fixed or open sizes.
+
+The arithmetic is done on flat tensors, since older runtimes abort when they broadcast over five axes.
+"""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +22,7 @@ from tflite_ops.convert.pairs import (
 from tflite_ops.graph import Graph, Node, Tensor, table
 from tflite_ops.graph.options import MaxPoolOptions, MaxUnpoolOptions, WindowOptions
 
-# A pool takes five nodes for each cell of its window.
+# A pool takes seven nodes for each cell of its window.
 MAX_WINDOW_CELLS = 1024
 
 
@@ -45,13 +48,13 @@ def lower_pool(graph: Graph, node: Node) -> None:
         for offset in np.multiply(list(np.ndindex(options.kernel)), options.dilation).tolist():
             ends[options.spatial_axes] = [span + start for span, start in zip(spans, offset, strict=True)]
             inputs = [padded, emit.vector(on_all_axes(options, offset, 0)), emit.vector(ends), strides]
-            views.append(
-                emit.op("STRIDED_SLICE", inputs, known(pooled_shape), options=table("StridedSliceOptions"))
-            )
+            view = emit.op("STRIDED_SLICE", inputs, known(pooled_shape), options=table("StridedSliceOptions"))
+            views.append(emit.flatten(view))
         return views
 
     # NaN must not win. Padding must not even tie, so the search for the winner sees it as NaN.
-    numbers = emit.select(emit.binary("EQUAL", x, x), x, -np.inf)
+    flat = emit.flatten(x)
+    numbers = emit.reshape(emit.select(emit.binary("EQUAL", flat, flat), flat, -np.inf), shape)
     low, unequal = (
         emit.pad(numbers, on_all_axes(options, margins, (0, 0)), fill) for fill in (-np.inf, np.nan)
     )
@@ -66,7 +69,8 @@ def lower_pool(graph: Graph, node: Node) -> None:
         indices = _from_window(
             emit, indices, options, pooled_shape, before, _steps(options, shape, options.index)
         )
-    emit.replace(graph, node, [best, emit.cast(indices, node.outputs[1].dtype)])
+    results = best, emit.cast(indices, node.outputs[1].dtype)
+    emit.replace(graph, node, [emit.reshape(result, pooled_shape) for result in results])
 
 
 def lower_unpool(graph: Graph, node: Node) -> None:
@@ -82,7 +86,7 @@ def lower_unpool(graph: Graph, node: Node) -> None:
     )
     shape = list(pooled_shape)
     shape[options.spatial_axes] = full
-    steps, indices = _steps(options, shape, "tensor"), emit.cast(given, np.int32)
+    steps, indices = _steps(options, shape, "tensor"), emit.flatten(emit.cast(given, np.int32))
     if options.index == "window":
         indices = _from_window(
             emit, indices, options, pooled_shape, front_padding(options, full, pooled), steps
@@ -94,14 +98,14 @@ def lower_unpool(graph: Graph, node: Node) -> None:
         indices = _add_positions(
             emit, indices, pooled_shape, [0 if c else s for s, c in zip(steps, counted, strict=True)]
         )
-    total, flat = _product(shape), emit.reshape(values, [None])
+    total, flat = _product(shape), emit.flatten(values)
     if options.overlap == "sum" or (options.index == "window" and not overlaps(options)):
-        inputs = [emit.reshape(indices, [None, 1]), flat, emit.vector([total])]
+        inputs = [emit.reshape(indices, [*indices.sizes, 1]), flat, emit.vector([total])]
         result = emit.op("SCATTER_ND", inputs, known([total]), values.dtype)
     else:
         # Each cell takes the highest-numbered value that points at it. Number 0 is a zero put in front.
         numbers = emit.binary("ADD", emit.count_to(_product(pooled_shape)), 1)
-        inputs = [numbers, emit.reshape(indices, [None]), as_tensor(total)]
+        inputs = [numbers, indices, as_tensor(total)]
         last = emit.binary("MAXIMUM", emit.op("UNSORTED_SEGMENT_MAX", inputs, known([total])), 0)
         result = emit.gather(emit.pad(flat, [(1, 0)]), last)
     emit.replace(graph, node, [emit.reshape(result, shape)])
@@ -186,6 +190,9 @@ def _add_positions(emit: Emitter, x: Tensor, shape: Sequence[Size], steps: Seque
     """Adds to each element its position along each axis, times that axis's step."""
     for axis, (size, step) in enumerate(zip(shape, steps, strict=True)):
         if step != 0 and size != 1:
-            along = [size if other == axis else 1 for other in range(len(shape))]
-            x = emit.binary("ADD", x, emit.reshape(emit.binary("MUL", emit.count_to(size), step), along))
+            inner = _product([*shape[axis + 1 :], 1])
+            column = emit.reshape(emit.binary("MUL", emit.count_to(size), step), [size, 1])
+            x = emit.flatten(
+                emit.binary("ADD", emit.reshape(x, [_product([1, *shape[:axis]]), size, inner]), column)
+            )
     return x
