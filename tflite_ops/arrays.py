@@ -1,4 +1,8 @@
-"""Pool and unpool on arrays with 1, 2 or 3 spatial axes, on the interpreter's kernels."""
+"""Pool and unpool on arrays with 1, 2 or 3 spatial axes.
+
+NumPy arrays run on the interpreter's kernels. PyTorch and CuPy arrays on a CUDA device stay there, and give
+arrays of their own kind.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,12 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tflite_ops import native
+from tflite_ops import cuda, dlpack, native
 from tflite_ops.errors import ArgumentError, ArgumentTypeError
-from tflite_ops.plans import pool_plan, unpool_plan
+from tflite_ops.plans import Plan, pool_plan, unpool_plan
 
 Sizes = int | Sequence[int]
 Padding = int | str | Sequence[int | Sequence[int]]
+# Any stands for the arrays of PyTorch and CuPy, which need not be installed.
+Array = NDArray[Any] | Any
+
+
+def _on_cuda(array: object) -> bool:
+    return not isinstance(array, np.ndarray) and dlpack.cuda_device(array) is not None
 
 
 def _is_plain(array: NDArray[Any]) -> bool:
@@ -35,7 +45,7 @@ def max_pool_with_argmax(
     layout: str = "channels_last",
     index: str = "window",
     index_dtype: DTypeLike | None = None,
-) -> tuple[NDArray[Any], NDArray[Any]]:
+) -> tuple[Array, Array]:
     """Returns each window's maximum and where it was.
 
     The first maximum in row-major order wins a tie, NaN never beats a number, and padding never wins.
@@ -51,10 +61,11 @@ def max_pool_with_argmax(
             the whole "tensor".
         index_dtype: int32, int64, float32 or, for "window", uint8. By default int32, or int64 if it must be.
     """
+    options = index_dtype, ceil_mode, kernel_size, stride, padding, dilation, layout, index
+    if _on_cuda(x):
+        return cuda.pool(x, *options)
     x = _plain(x)
-    plan = pool_plan(
-        x.shape, x.dtype, index_dtype, ceil_mode, kernel_size, stride, padding, dilation, layout, index
-    )
+    plan = pool_plan(x.shape, x.dtype, *options)
     values, indices = np.empty(plan.shape, x.dtype), np.empty(plan.shape, plan.index_dtype)
     if status := native.library().tflite_ops_pool(
         plan.handle, x.ctypes.data, values.ctypes.data, indices.ctypes.data
@@ -75,8 +86,8 @@ def max_unpool(
     layout: str = "channels_last",
     index: str = "window",
     overlap: str = "last",
-    out: NDArray[Any] | None = None,
-) -> NDArray[Any]:
+    out: Array | None = None,
+) -> Array:
     """Puts each value where its index says, and zero everywhere else.
 
     Args:
@@ -86,12 +97,12 @@ def max_unpool(
 
     The other arguments are those of `max_pool_with_argmax`.
     """
+    options = output_size, overlap, kernel_size, stride, padding, dilation, layout, index
+    if _on_cuda(values) or _on_cuda(indices):
+        return cuda.unpool(values, indices, out, *options)
     values, indices = _plain(values), _plain(indices)
-    options = kernel_size, stride, padding, dilation, layout, index
-    plan = unpool_plan(
-        values.shape, values.dtype, indices.shape, indices.dtype, output_size, overlap, *options
-    )
-    if out is not None and _can_write_into(out, plan.shape, values, indices):
+    plan = unpool_plan(values.shape, values.dtype, indices.shape, indices.dtype, *options)
+    if out is not None and _can_write_into(out, plan, values, indices):
         result = out
     else:
         result = np.empty(plan.shape, values.dtype)
@@ -104,15 +115,12 @@ def max_unpool(
     return out
 
 
-def _can_write_into(out: object, shape: tuple[int, ...], values: NDArray[Any], indices: NDArray[Any]) -> bool:
+def _can_write_into(out: object, plan: Plan, values: NDArray[Any], indices: NDArray[Any]) -> bool:
     """Whether the kernel can write straight into `out`. Raises if that cannot take the result at all."""
     if not isinstance(out, np.ndarray) or out.dtype != values.dtype:
         found = getattr(out, "dtype", type(out).__name__)
         raise ArgumentTypeError(f"max_unpool: out is {found}, but must be a NumPy array of {values.dtype}")
-    if out.shape != shape:
-        raise ArgumentError(
-            f"max_unpool: out has shape {out.shape}, but must have the result's shape {shape}"
-        )
+    plan.check_out_shape(out.shape)
     if not out.flags.writeable:
         raise ArgumentError("max_unpool: out is read-only, but must be writable")
     return _is_plain(out) and not np.may_share_memory(out, values) and not np.may_share_memory(out, indices)

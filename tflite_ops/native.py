@@ -3,10 +3,10 @@
 import ctypes
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, Error
 
@@ -52,7 +52,7 @@ _ERRORS = {1: ArgumentError, 2: ArgumentTypeError}
 def library_path() -> str:
     """The path of the shared library, which is also an external delegate for `load_delegate`."""
     # In a checkout, the sources hide the installed package that has the library.
-    for root in (Path(__file__).parents[1], *sys.path):
+    for root in (str(Path(__file__).parents[1]), *sys.path):
         path = Path(root, "tflite_ops", "libtflite_ops.so")
         if path.is_file():
             return str(path.resolve())
@@ -67,6 +67,19 @@ def library() -> ctypes.CDLL:
         function = getattr(loaded, f"tflite_ops_{name}")
         function.restype, function.argtypes = result, arguments
     return loaded
+
+
+@functools.cache
+def cuda_function(name: str) -> Callable[..., int]:
+    """The CUDA "pool" or "unpool", which takes a plan, three arrays and a stream."""
+    function = getattr(library(), f"tflite_ops_cuda_{name}", None)
+    if function is None:
+        raise Error(
+            "the array is on a CUDA device, but tflite-ops was built without CUDA: "
+            "run `pip install . -C cmake.define.TFLITE_OPS_CUDA=ON` in the checkout"
+        )
+    function.restype, function.argtypes = c_int, [c_void_p] * 5
+    return cast(Callable[..., int], function)
 
 
 def fail(status: int) -> NoReturn:

@@ -27,6 +27,12 @@ class Plan:
         self.shape: tuple[int, ...] = tuple(shape.values[: shape.count])
         self.index_dtype = np.dtype(library.tflite_ops_plan_index_type(self.handle).decode())
 
+    def check_out_shape(self, shape: tuple[int, ...]) -> None:
+        if shape != self.shape:
+            raise ArgumentError(
+                f"max_unpool: out has shape {shape}, but must have the result's shape {self.shape}"
+            )
+
 
 def _cached(make: Callable[..., Plan]) -> Callable[..., Plan]:
     remembered = functools.lru_cache(maxsize=256, typed=True)(make)

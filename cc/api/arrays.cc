@@ -3,6 +3,7 @@
 
 #include "api/status.h"
 #include "base/error.h"
+#include "cuda/cuda.h"
 #include "ops/pool.h"
 #include "ops/unpool.h"
 
@@ -10,6 +11,7 @@ using namespace tflite_ops;
 
 struct TfliteOpsPlan {
   std::variant<Pool, Unpool> op;
+  Overlap overlap = Overlap::kLast;
 
   const WindowPlan& window() const {
     return std::visit([](const auto& chosen) -> const WindowPlan& { return chosen.plan(); }, op);
@@ -69,8 +71,10 @@ TfliteOpsStatus tflite_ops_plan_unpool(const TfliteOpsWindow* window, TfliteOpsL
                                        TfliteOpsList index_shape, const char* index_type,
                                        TfliteOpsPlan** plan) {
   return with_status(kUnpoolName, [&] {
-    *plan = new TfliteOpsPlan{Unpool(to_options(*window), {type_named(type), to_shape(shape)},
-                                     {type_named(index_type), to_shape(index_shape)})};
+    const WindowOptions options = to_options(*window);
+    *plan = new TfliteOpsPlan{
+        Unpool(options, {type_named(type), to_shape(shape)}, {type_named(index_type), to_shape(index_shape)}),
+        options.overlap};
   });
 }
 
@@ -100,3 +104,21 @@ TfliteOpsStatus tflite_ops_unpool(const TfliteOpsPlan* plan, const void* values,
     op_of<Unpool>(plan).run({output, const_cast<void*>(values), const_cast<void*>(indices)}, caller, false);
   });
 }
+
+#ifdef TFLITE_OPS_CUDA
+
+TfliteOpsStatus tflite_ops_cuda_pool(const TfliteOpsPlan* plan, const void* input, void* values,
+                                     void* indices, CUstream_st* stream) {
+  return with_status(kPoolName,
+                     [&] { cuda::pool(op_of<Pool>(plan).plan(), {input, values, indices}, stream); });
+}
+
+TfliteOpsStatus tflite_ops_cuda_unpool(const TfliteOpsPlan* plan, const void* values, const void* indices,
+                                       void* output, CUstream_st* stream) {
+  return with_status(kUnpoolName, [&] {
+    const WindowPlan& window = op_of<Unpool>(plan).plan();
+    cuda::unpool(window, plan->overlap, {values, indices, output}, stream);
+  });
+}
+
+#endif

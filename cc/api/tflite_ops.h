@@ -11,6 +11,7 @@ extern "C" {
 
 #define TFLITE_OPS_API __attribute__((visibility("default")))
 
+struct CUstream_st;
 struct TfLiteDelegate;
 struct TfLiteRegistration;
 
@@ -101,6 +102,14 @@ TFLITE_OPS_API TfliteOpsStatus tflite_ops_pool(const TfliteOpsPlan* plan, const 
                                                void* indices);
 TFLITE_OPS_API TfliteOpsStatus tflite_ops_unpool(const TfliteOpsPlan* plan, const void* values,
                                                  const void* indices, void* output);
+
+/* The same for arrays on the current CUDA device, in a library built with TFLITE_OPS_CUDA. `stream` is a
+ * cudaStream_t. The pool returns at once; the unpool waits for the stream, to report a bad index. */
+TFLITE_OPS_API TfliteOpsStatus tflite_ops_cuda_pool(const TfliteOpsPlan* plan, const void* input,
+                                                    void* values, void* indices, struct CUstream_st* stream);
+TFLITE_OPS_API TfliteOpsStatus tflite_ops_cuda_unpool(const TfliteOpsPlan* plan, const void* values,
+                                                      const void* indices, void* output,
+                                                      struct CUstream_st* stream);
 
 #ifdef __cplusplus
 }
