@@ -41,7 +41,8 @@ target_link_libraries(tflite_ops PRIVATE Threads::Threads)
 # Compiles the vector kernels into the namespace `name`.
 function(add_kernels name vector_bytes)
   add_library(kernels_${name} OBJECT
-    cc/kernels/conv.cc cc/kernels/isa.cc cc/kernels/pool.cc cc/kernels/sparse.cc cc/kernels/unpool.cc)
+    cc/kernels/conv.cc cc/kernels/isa.cc cc/kernels/pool.cc cc/kernels/sparse.cc cc/kernels/unpool.cc
+    cc/kernels/winograd.cc)
   target_compile_definitions(kernels_${name} PRIVATE TFLITE_OPS_ISA=${name} TFLITE_OPS_VECTOR_BYTES=${vector_bytes})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_sources(tflite_ops PRIVATE $<TARGET_OBJECTS:kernels_${name}>)

@@ -19,7 +19,7 @@ constexpr double kLeastTaskCycles = 8000;
 
 struct Life {
   size_t first_stage = 0, last_stage = 0, last_step = 0;
-  bool written = false;
+  bool written = false, written_locally = false;
 };
 
 class Planner {
@@ -47,7 +47,7 @@ class Planner {
       weights += step.weight_bytes;
       const size_t now = plan_.stages.size() - 1;
       for (const Use& use : step.reads) lives_[use.tensor].last_stage = now, lives_[use.tensor].last_step = i;
-      for (const Use& use : step.writes) lives_[use.tensor] = {now, now, i, true};
+      for (const Use& use : step.writes) lives_[use.tensor] = {now, now, i, true, use.local};
     }
   }
 
@@ -60,7 +60,7 @@ class Planner {
       return false;
     return std::all_of(step.reads.begin(), step.reads.end(), [&](const Use& use) {
       const Life& life = lives_[use.tensor];
-      return use.local || !life.written || life.first_stage + 1 < plan_.stages.size();
+      return (use.local && life.written_locally) || !life.written || life.first_stage + 1 < plan_.stages.size();
     });
   }
 

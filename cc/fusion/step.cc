@@ -7,6 +7,7 @@
 #include "base/denormals.h"
 #include "ops/pool.h"
 #include "ops/sparse_conv.h"
+#include "ops/winograd_conv.h"
 
 namespace tflite_ops {
 namespace {
@@ -112,20 +113,34 @@ class AssembleStep final : public Step {
   std::vector<int> sources_;
 };
 
-// Runs a Conv or a SparseConv.
+// How a convolution's work in one image is cut: into `count` slices of `size` of the units that its `run` takes.
+struct Slicing {
+  int64_t count, size = 1;
+  bool bands = true;  // Whether a slice is a band of output rows.
+};
+
+template <class Op>
+Slicing slicing_of(const Op& conv) {
+  const ConvSpec& spec = conv.spec();
+  if (spec.kind == ConvKind::kTransposed && tiles_exactly(spec.y)) return {spec.y.pooled, spec.y.stride};
+  return {spec.output_size(spec.y)};
+}
+
+Slicing slicing_of(const WinogradConv& conv) { return {conv.tiles_per_image(), 1, conv.tiles_are_bands()}; }
+
+// Runs any form of convolution.
 template <class Op>
 class ConvStep : public Step {
  public:
   ConvStep(const Graph& graph, const Group& group, std::shared_ptr<Op> op, const std::vector<Use>& sources)
-      : op_(std::move(op)), residual_(group.residual) {
+      : op_(std::move(op)), residual_(group.residual), slicing_(slicing_of(*op_)) {
     const ConvSpec& spec = op_->spec();
     reads = sources;
     for (const Use& source : sources) sources_.push_back(source.tensor);
-    if (residual_ != kNoTensor) reads.push_back({residual_});
+    if (residual_ != kNoTensor) reads.push_back({residual_, slicing_.bands});
     if (std::count(sources_.begin(), sources_.end(), residual_) == 0) overwritable = residual_;
-    writes = {{group.outputs[0]}};
-    rows_per_slice_ = spec.kind == ConvKind::kTransposed && tiles_exactly(spec.y) ? spec.y.stride : 1;
-    slices = count_rows(graph, group.outputs[0]) / rows_per_slice_;
+    writes = {{group.outputs[0], slicing_.bands}};
+    slices = graph.shape(group.outputs[0])[0] * slicing_.count;
     scratch_bytes = source_table_bytes(sources.size()) + op_->scratch_bytes();
     weight_bytes = op_->weight_bytes();
     products = static_cast<double>(graph.shape(group.outputs[0])[0] * spec.y.pooled * spec.x.pooled *
@@ -140,7 +155,7 @@ class ConvStep : public Step {
                            residual_ == kNoTensor ? Rows{} : frame.rows(residual_),
                            frame.rows(writes[0].tensor),
                            static_cast<char*>(frame.scratch()) + source_table_bytes(sources_.size())};
-    op_->run(data, {range.begin * rows_per_slice_, range.end * rows_per_slice_});
+    op_->run(data, {range.begin * slicing_.size, range.end * slicing_.size});
   }
 
  protected:
@@ -149,7 +164,7 @@ class ConvStep : public Step {
  private:
   std::vector<int> sources_;
   int residual_;
-  int64_t rows_per_slice_;
+  Slicing slicing_;
 };
 
 // A convolution whose weights or bias only exist once the nodes before it have run.
@@ -221,7 +236,9 @@ class StepMaker {
       case Group::Kind::kAssemble:
         return std::make_unique<AssembleStep>(graph_, group);
       default:
-        return group.unpool ? make_sparse_conv(group) : make_conv(group);
+        if (group.unpool) return make_sparse_conv(group);
+        // Winograd's rounding differs from row to row, which would break the ties of flat areas at random.
+        return !group.head->precedes_indices && WinogradConv::suits(group.conv) ? make_winograd_conv(group) : make_conv(group);
     }
   }
 
@@ -273,6 +290,13 @@ class StepMaker {
                    : op == Op::kDepthwise      ? "depthwise"
                    : op == Op::kTransposedConv ? "transposed conv"
                                                : "elementwise";
+    return step;
+  }
+
+  std::unique_ptr<Step> make_winograd_conv(const Group& group) {
+    auto conv = std::make_shared<WinogradConv>(group.conv, weights_of(group).data(), bias_of(group).data());
+    auto step = std::make_unique<ConvStep<WinogradConv>>(graph_, group, conv, std::vector<Use>{{group.sources[0], false}});
+    step->kernel = "winograd conv";
     return step;
   }
 

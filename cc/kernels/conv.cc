@@ -103,19 +103,21 @@ struct Tile {
                     {channel, lesser(channel + kWidth, run.channels.end)});
     }
     constexpr int kPerPixel = greater(kWidth / kFloats, 1);
-    const auto place = [](int i, int64_t stride) {
-      return kWidth < kFloats ? i * kFloats : i / kPerPixel * stride + i % kPerPixel * kFloats;
+    // Calls `visit(result, its address)`.
+    const auto for_each_result = [&results](auto* first, int64_t pixel_stride, auto visit) {
+      TFLITE_OPS_UNROLL
+      for (int i = 0; i < kResults; ++i) {
+        if (i > 0 && i % kPerPixel == 0) first = kWidth < kFloats ? first + kFloats : pinned(first + pixel_stride);
+        visit(results[i], first + i % kPerPixel * kFloats);
+      }
     };
     if (adds) {
-      const float* residual = e.residual + pixel * e.residual_stride + channel;
-      TFLITE_OPS_UNROLL
-      for (int i = 0; i < kResults; ++i) results[i] += load<Floats>(residual + place(i, e.residual_stride));
+      for_each_result(e.residual + pixel * e.residual_stride + channel, e.residual_stride,
+                      [](Floats& result, const float* from) { result += load<Floats>(from); });
     }
     activate<kPerPixel>(results, e, channel);
-    const int64_t stride = e.output_stride;
-    float* output = e.output + pixel * stride + channel;
-    TFLITE_OPS_UNROLL
-    for (int i = 0; i < kResults; ++i) store(output + place(i, stride), results[i]);
+    for_each_result(e.output + pixel * e.output_stride + channel, e.output_stride,
+                    [](Floats result, float* to) { store(to, result); });
   }
 
   // Computes whole tiles from `pixel` on, and returns the first pixel left over.
@@ -167,18 +169,22 @@ const ConvTile kTiles[] = {
 
 void finish(const Epilogue& epilogue, const float* sums, int64_t stride, Range pixels, Range channels) {
   const Epilogue e = epilogue;
-  for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel, sums += stride) {
+  // A few pixels at a time, so that what depends on the channel is decided once for them all.
+  constexpr int64_t kPixels = 8;
+  for (int64_t first = pixels.begin; first < pixels.end; first += kPixels, sums += kPixels * stride) {
     for (int64_t channel = channels.begin; channel < channels.end; channel += kFloats) {
-      const auto lanes_before = [channel](int64_t end) {
-        return static_cast<int>(lesser<int64_t>(end - channel, kFloats));
+      const int lanes = static_cast<int>(lesser<int64_t>(channels.end - channel, kFloats));
+      const int added = static_cast<int>(lesser<int64_t>(e.residual_channels - channel, lanes));
+      const auto finish_pixels = [&](int stored) {
+        const float* from = sums + (channel - channels.begin);
+        for (int64_t pixel = first; pixel < lesser(first + kPixels, pixels.end); ++pixel, from += stride) {
+          Floats sum[] = {load<Floats>(from)};
+          if (added > 0) sum[0] += load_first(e.residual + pixel * e.residual_stride + channel, added);
+          activate<1>(sum, e, channel);
+          store_first(e.output + pixel * e.output_stride + channel, sum[0], stored);
+        }
       };
-      Floats sum[] = {load<Floats>(sums + (channel - channels.begin))};
-      if (channel < e.residual_channels) {
-        sum[0] += load_first(e.residual + pixel * e.residual_stride + channel,
-                             lanes_before(lesser(channels.end, e.residual_channels)));
-      }
-      activate<1>(sum, e, channel);
-      store_first(e.output + pixel * e.output_stride + channel, sum[0], lanes_before(channels.end));
+      lanes == kFloats ? finish_pixels(kFloats) : finish_pixels(lanes);
     }
   }
 }

@@ -8,6 +8,7 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 WindowKernelFor pool, unpool;
 FinishKernel finish;
 SparseKernel accumulate_sparse;
+WinogradKernelsFor winograd;
 extern const ConvTile kTiles[];
 extern const Kernels kKernels;
 

@@ -108,6 +108,15 @@ using FinishKernel = void(const Epilogue& epilogue, const float* sums, int64_t s
                           Range channels);
 using SparseKernel = void(const SparseRun& run);
 
+// Each output row is a sum of multiples of the input rows. All are `length` long, at least a vector.
+using MixKernel = void(const float* const* inputs, float* const* outputs, int64_t length);
+
+// Winograd's transforms for a kernel of this many rows; see winograd.h.
+struct WinogradKernels {
+  MixKernel *to_points, *from_points;
+};
+using WinogradKernelsFor = WinogradKernels(int64_t taps);
+
 struct Kernels {
   const char* name;
   int vector_bytes;
@@ -115,6 +124,7 @@ struct Kernels {
   const ConvTile* tiles;  // Ends with a null `run`.
   FinishKernel* finish;
   SparseKernel* accumulate_sparse;
+  WinogradKernelsFor* winograd;
 };
 
 // The widest kernels that this processor runs and TFLITE_OPS_ISA allows.

@@ -109,6 +109,13 @@ TFLITE_OPS_PORTABLE void end_streaming() {
 #endif
 }
 
+// Keeps a pointer in a register as it is. GCC would rather derive each address anew, at twice the instructions.
+template <class T>
+TFLITE_OPS_PORTABLE T* pinned(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 template <class V>
 TFLITE_OPS_PORTABLE bool any(V mask) {
   const auto words = bit_cast<Vec<uint64_t, sizeof(V) / 8>>(mask);

@@ -9,7 +9,7 @@ template <int Vectors>
 TFLITE_OPS_PORTABLE void add_entry(Floats (&sums)[Vectors], const SparseEntry& entry, const float* weights,
                                    ptrdiff_t origin) {
   const Floats value = broadcast<1>(&entry.value);
-  const float* row = weights + (entry.weights - origin);
+  const float* row = pinned(weights + (entry.weights - origin));
   TFLITE_OPS_UNROLL
   for (int v = 0; v < Vectors; ++v) sums[v] = multiply_add(value, load<Floats>(row + v * kFloats), sums[v]);
 }

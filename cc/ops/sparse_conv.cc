@@ -8,7 +8,10 @@ namespace tflite_ops {
 namespace {
 
 // Every product needs its own weight, so those of one pass along a row must stay in the first-level cache.
-constexpr int64_t kPassBytes = 22 << 10;
+constexpr int64_t kPassBytes = 28 << 10;
+
+// `compress` keeps a bit for each input of a block in each of a window's two columns.
+constexpr int64_t kMaxBlockInputs = 32;
 
 }  // namespace
 
@@ -21,7 +24,7 @@ bool SparseConv::suits(const Geometry& g, const ConvSpec& spec) {
                        std::max(g.x.full, g.x.pooled) <= 1 << 16;
   // Listing a value costs as much as some forty vector products, and a product costs more than a dense one.
   const int64_t products = spec.y.kernel * spec.x.kernel * spec.channels / (best_kernels().vector_bytes / 4);
-  return applies && window_cells(g) >= 4 && window_cells(g) <= 16 &&
+  return applies && g.x.kernel == 2 && g.y.kernel >= 2 &&
          spec.channels * 2 >= best_kernels().vector_bytes && products >= 36;
 }
 
@@ -33,12 +36,11 @@ SparseConv::SparseConv(Unpool unpool, ConvSpec spec, const float* weights, const
   vectors_ = static_cast<int>(ceil_div(vectors, output_blocks_));
   block_channels_ = vectors_ * lanes;
   input_blocks_ =
-      ceil_div(g.channels, std::max<int64_t>(kPassBytes / (4 * spec_.x.kernel * block_channels_), 1));
+      ceil_div(g.channels, std::clamp<int64_t>(kPassBytes / (4 * spec_.x.kernel * block_channels_), 1, kMaxBlockInputs));
   block_inputs_ = ceil_div(g.channels, input_blocks_);
   tap_size_ = block_inputs_ * block_channels_;
-  starts_bytes_ = round_up(g.y.kernel * (g.x.full + 1) * 4, 8);
-  // `compress` writes each entry before it knows whether to keep it, which takes one to spare.
-  block_bytes_ = starts_bytes_ + (g.x.pooled * block_inputs_ + 1) * static_cast<int64_t>(sizeof(SparseEntry));
+  starts_bytes_ = round_up(g.y.kernel * (g.x.full + 1) * 4, sizeof(SparseEntry));
+  block_bytes_ = starts_bytes_ + g.x.pooled * block_inputs_ * static_cast<int64_t>(sizeof(SparseEntry));
 
   packed_size_ = count_elements({output_blocks_, spec_.y.kernel, input_blocks_, spec_.x.kernel, tap_size_});
   packed_ = Buffer<float>(packed_size_);
@@ -67,26 +69,29 @@ SparseConv::Lists SparseConv::lists_at(const Rows& lists, int64_t pooled_row, in
 
 // Returns how many indices named a cell.
 template <class I>
-int64_t SparseConv::compress_block(const float* values, const I* indices, Range channels, int64_t y,
-                                   Lists lists) const {
-  const Geometry& g = geometry();
-  const auto step = static_cast<int32_t>(block_channels_);
-  int32_t count = 0;
+int64_t SparseConv::compress_block(const float* values, const I* indices, Range channels, int64_t y, Lists lists) const {
+  const Geometry g = geometry();
+  const int64_t inputs = channels.end - channels.begin, step = block_channels_;
   int64_t placed = 0;
+  int32_t count = 0;
   for (int64_t dy = 0; dy < real_taps(g.y, y).end; ++dy) {
-    for (int64_t x = 0, window = 0, dx = 0; x < g.x.full; ++x) {
-      *lists.starts++ = count;
-      if (window == g.x.pooled) continue;
-      const int64_t code = dy * g.x.kernel + dx, first = window * g.channels;
-      auto weights = static_cast<int32_t>(x * tap_size_);
-      for (int64_t i = first + channels.begin; i < first + channels.end; ++i, weights += step) {
-        const bool here = read_index(indices[i]) == code;
-        const float value = values[i];
-        lists.entries[count] = {value, weights};
-        count += here & (bit_cast<uint32_t>(value) << 1 != 0);
+    for (int64_t x = 0, first = channels.begin; x < g.x.full; first += g.channels) {
+      // A bit for each channel of each cell. Where a value lies is as good as random, so no branch may ask.
+      const auto width = static_cast<uint64_t>(lesser(g.x.kernel, g.x.full - x));
+      uint64_t cells = 0;
+      for (int64_t i = 0; i < inputs && x < g.x.pooled * g.x.kernel; ++i) {
+        const auto dx = static_cast<uint64_t>(read_index(indices[first + i]) - dy * g.x.kernel);
+        const uint64_t here = dx < width, keep = bit_cast<uint32_t>(values[first + i]) << 1 != 0;
+        cells |= (here & keep) << (dx * kMaxBlockInputs + i) % 64;
         placed += here;
       }
-      if (++dx == g.x.kernel) dx = 0, ++window;
+      for (uint64_t dx = 0; dx < width; ++dx, ++x, cells >>= kMaxBlockInputs) {
+        *lists.starts++ = count;
+        for (auto rest = static_cast<uint32_t>(cells); rest != 0; rest &= rest - 1) {
+          const int i = __builtin_ctz(rest);
+          lists.entries[count++] = {values[first + i], static_cast<int32_t>(x * tap_size_ + i * step)};
+        }
+      }
     }
     *lists.starts++ = count;
   }
@@ -101,8 +106,7 @@ void SparseConv::compress(const Rows& values, const Rows& indices, const Rows& l
       int64_t placed = 0;
       for (int64_t block = 0; block < input_blocks_; ++block) {
         const Range channels = {block * block_inputs_, std::min((block + 1) * block_inputs_, g.channels)};
-        placed += compress_block(values.row(row), indices.row<I>(row), channels, row % g.y.pooled,
-                                 lists_at(lists, row, block));
+        placed += compress_block(values.row(row), indices.row<I>(row), channels, row % g.y.pooled, lists_at(lists, row, block));
       }
       if (placed != g.x.pooled * g.channels) unpool_.check_rows(indices.row<I>(0), {row, row + 1});
     }

@@ -12,6 +12,7 @@ namespace tflite_ops {
 // The nodes that we take from a subgraph.
 struct Delegate::Claim {
   Claim(const Subgraph& subgraph, bool fuse);
+  void mark_layers_before_pools(const Subgraph& subgraph);
 
   std::set<int> nodes;
   std::map<int, Layer> layers;        // By node.
@@ -44,6 +45,17 @@ Delegate::Claim::Claim(const Subgraph& subgraph, bool fuse) {
     if (!worth[i]) continue;
     nodes.insert(candidates[i].node);
     layers[candidates[i].node] = candidates[i];
+  }
+  mark_layers_before_pools(subgraph);
+}
+
+void Delegate::Claim::mark_layers_before_pools(const Subgraph& subgraph) {
+  std::set<int> reach_a_pool;
+  for (auto node = subgraph.nodes.rbegin(); node != subgraph.nodes.rend(); ++node) {
+    const auto layer = layers.find(node->index);
+    const bool precedes = std::any_of(node->io.outputs->begin(), node->io.outputs->end(), [&](int output) { return reach_a_pool.count(output); });
+    if (layer != layers.end()) layer->second.precedes_indices = precedes;
+    if (precedes || (layer != layers.end() && layer->second.op == Op::kPool)) reach_a_pool.insert(node->io.inputs->begin(), node->io.inputs->end());
   }
 }
 
