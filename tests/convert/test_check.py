@@ -79,6 +79,12 @@ def test_one_wrong_cell_is_enough(faulty_export, value):
         convert(b"")
 
 
+def test_a_source_that_gives_only_nan_proves_nothing():
+    net = ModelBuilder()
+    with pytest.raises(ConversionError, match="only NaN"):
+        convert(net.build(net.cast(net.input((1, 4)), "float32")), noise(1, 4) * np.nan)
+
+
 def test_indices_that_are_all_zero_are_found(faulty_export):
     net = ModelBuilder()
     values, _ = net.max_pool_with_argmax(net.input((1, 8, 8, 1)))
@@ -99,6 +105,7 @@ def test_indices_that_are_all_zero_are_found(faulty_export):
         ({"channels_last": True}, ArgumentError, "keeps its layout"),
         ({"example_inputs": (noise(1, 6, 4, 1),)}, ArgumentError, r"takes \(1, 4, 4, 1\)"),
         ({"example_inputs": (noise(1, 4, 4, 1),) * 2}, ArgumentError, "2 arrays"),
+        ({"example_inputs": noise(1, 4, 4, 1)[:0]}, ArgumentError, "empty"),
         ({"example_inputs": "picture.png"}, ArgumentTypeError, "tuple of arrays"),
     ],
 )
@@ -114,6 +121,7 @@ def test_bad_sources(tmp_path):
         (tmp_path / "model.pth", "pickle"),
         (tmp_path / "model.txt", r"\.tflite, \.keras"),
         (str(tmp_path / "none.onnx"), "does not exist"),
+        (pair((1, 40_000, 40_000, 1)), "at most"),
         (b"hello", "not a .tflite"),
         (pair((1, 4, 4, 1))[:300], "broken"),
     ]:

@@ -47,6 +47,8 @@ def check(
         raise ConversionError(
             f"the result has {len(outputs)} outputs and its source {len(example.source.outputs)}"
         )
+    if any(wanted.size and np.isnan(wanted).all() for wanted in example.source.outputs):
+        raise ConversionError("the source gives only NaN on the example inputs, so nothing can be checked")
     if not _output_fault(graph, outputs, example.source.outputs, tolerance):
         return
     landmarks = _locate(evaluate(model, graph, example.inputs, pooled), example.source.landmarks)

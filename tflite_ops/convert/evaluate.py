@@ -51,6 +51,8 @@ class Probe:
 
     def __init__(self, model: Model, graph: Graph, fed: Sequence[Tensor], fetched: Sequence[Tensor]) -> None:
         produced = {tensor for node in graph.nodes for tensor in node.outputs}
+        if lost := [t for t in fetched if t.data is None and t not in produced and t not in fed]:
+            raise RunError(f"the model does not run: nothing computes the tensor {lost[0].name!r}")
         self._slots = {tensor: replace(tensor) for tensor in fed}
         self._fetched = fetched
         self._computed = [tensor for tensor in dict.fromkeys(fetched) if tensor in produced]

@@ -84,20 +84,8 @@ def run(
     log.info("Quantizing to %s", quantize)
     model = read_model(general)
     if calibration:
-        samples = (_as_arrays("calibration", sample) for sample in calibration(exported.inputs))
-        if (first := next(samples, None)) is None:
-            raise ArgumentError("calibration holds no inputs")
-        int8.quantize(
-            model,
-            (
-                _fitted("calibration", model.main, exported.to_model_layout(s))
-                for s in chain([first], samples)
-            ),
-        )
+        examples[0] = _quantize_to_int8(model, exported, calibration(exported.inputs))
         written = _write(model, target)
-        if given is None:
-            # Noise lies outside the calibrated ranges, and would say nothing about real inputs.
-            examples[0] = Example(exported.to_model_layout(first), exported.run(first))
     else:
         for graph in model.graphs:
             float16.quantize(graph)
@@ -177,6 +165,19 @@ def _write(model: Model, target: str) -> _Written:
             if len(tensor.name) > _NAME_LENGTH:
                 tensor.name = tensor.name.partition(";")[0][-_NAME_LENGTH:] if tensor.data is None else ""
     return _Written(write_model(model), model, pooled)
+
+
+def _quantize_to_int8(model: Model, exported: Exported, samples: Iterable[Any]) -> Example:
+    """Returns the first sample. The example inputs are often noise, which says nothing about int8."""
+    if not isinstance(samples, Iterable):
+        raise ArgumentTypeError(f"calibration must be an iterable of tuples, not {type(samples).__name__}")
+    arrays = (_as_arrays("calibration", sample) for sample in samples)
+    if (first := next(arrays, None)) is None:
+        raise ArgumentError("calibration holds no inputs")
+    inputs = map(exported.to_model_layout, chain([first], arrays))
+    int8.quantize(model, (_fitted("calibration", model.main, sample) for sample in inputs))
+    first = tuple(array.astype(like.dtype) for array, like in zip(first, exported.inputs, strict=True))
+    return Example(exported.to_model_layout(first), exported.run(first))
 
 
 def _report_agreement(quantize: str, written: _Written, example: Example) -> None:

@@ -10,6 +10,7 @@ layer, for what it cannot say, and it loads no pickle. The shared passes do ever
 """
 
 import importlib
+import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -69,6 +70,7 @@ class Exported:
 
 # The size that random inputs give to a spatial axis that the source leaves open.
 OPEN_SIZE = 64
+MAX_RANDOM_ELEMENTS = 1 << 28
 
 
 def random_inputs(specs: Iterable[tuple[Sequence[int | None], DTypeLike]]) -> Arrays:
@@ -77,6 +79,11 @@ def random_inputs(specs: Iterable[tuple[Sequence[int | None], DTypeLike]]) -> Ar
     arrays = []
     for shape, dtype in specs:
         sizes = [(OPEN_SIZE if axis else 1) if size is None else size for axis, size in enumerate(shape)]
+        if np.dtype(dtype).kind not in "biuf" or math.prod(sizes) > MAX_RANDOM_ELEMENTS:
+            raise ArgumentError(
+                f"no example can be made up for an input of {np.dtype(dtype)} {tuple(sizes)}: "
+                f"it must hold real numbers, at most {MAX_RANDOM_ELEMENTS:,} of them"
+            )
         top = 256 if np.dtype(dtype).itemsize == 1 and np.issubdtype(dtype, np.integer) else 2
         values = (
             random.random(sizes) if np.issubdtype(dtype, np.floating) else random.integers(top, size=sizes)
