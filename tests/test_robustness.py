@@ -108,6 +108,15 @@ def test_the_largest_window_runs(runtime):
     assert y.sum() == y[0, -1, -1, 0] == 7
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_a_constant_is_refused_as_an_output(runtime, way):
+    builder = tflite_ops.ModelBuilder()
+    builder.max_unpooling_2d(builder.input(CELL.shape), builder.input(CELL.shape))
+    builder.graph.nodes[0].outputs = [builder.constant(np.zeros((1, 2, 2, 1), np.float32))]
+    with pytest.raises(RuntimeError, match="is a constant, but an output must be writable"):
+        run(load(builder.build(*builder.graph.nodes[0].outputs), runtime, way), CELL, CELL)
+
+
 def test_running_out_of_memory_is_an_error(runtime):
     builder = tflite_ops.ModelBuilder()
     values, indices = builder.input(CELL.shape), builder.input(CELL.shape)

@@ -43,6 +43,9 @@ Graph Kernel::build_graph(const abi::Context& context, const abi::Node& node) {
       fail("tensor ", index, " is written after it was read or written, but must be written once, first");
     if (is_new) {
       const abi::Tensor& tensor = tensor_at(context, index);
+      // The runtime lets a constant be "resized" to its own shape, though it lies in a read-only mapping.
+      if (role != Role::kInput && tensor.allocation_type == abi::kReadOnly)
+        fail("tensor ", index, " is a constant, but an output must be writable");
       const bool fixed = role == Role::kInput && is_constant(tensor) &&
                          (tensor.type == abi::kFloat32 || tensor.type == abi::kFloat16);
       graph.tensors.push_back({spec_of(tensor), role, fixed ? tensor.data : nullptr});
