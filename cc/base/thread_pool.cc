@@ -9,7 +9,6 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -44,7 +43,7 @@ class ThreadPool::Crew {
     try {
       for (int thread = 1; thread < threads; ++thread)
         workers_.emplace_back([this, thread] { serve(thread); });
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       // The threads that did start take over the shares of those that could not.
     }
   }
