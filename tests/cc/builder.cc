@@ -27,6 +27,12 @@ bool advance(Ints& at, const Ints& shape) {
   return false;
 }
 
+double largest_magnitude(const Array& array) {
+  double largest = 0;
+  for (double value : array.values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
 Array clamped(Array array, Activation activation) {
   constexpr double kLeast[] = {-INFINITY, 0, -1, 0}, kMost[] = {INFINITY, INFINITY, 1, 6};
   const double scale = array.scale > 0 ? array.scale : 1;
@@ -102,6 +108,11 @@ Array Builder::convolve(abi::Builtin code, int x, int weights, int bias, const W
                            : std::inner_product(from, from + inputs, tap + out * cells * inputs, 0.0);
     }
   } while (advance(at, loops));
+
+  // The weights have random signs, so errors add up as a random walk.
+  output.tolerance = input.tolerance * (depthwise ? 2 * cells : 2 * std::sqrt(cells * inputs));
+  if (code == abi::kConv2D && window.kernel[0] >= 3 && std::min(inputs, outputs) >= 16)
+    output.tolerance += 1e-4 * largest_magnitude(output);
   return clamped(output, window.activation);
 }
 
@@ -142,6 +153,7 @@ int Builder::binary(abi::Builtin code, int a, int b, Activation activation) {
     value = code == abi::kAdd ? left + right : code == abi::kMul || left < 0 ? left * right : left;
     advance(at, shape);
   }
+  output.tolerance = ((*this)[a].tolerance + (*this)[b].tolerance) * (code == abi::kAdd ? 1 : 3);
   const char* name = code == abi::kAdd ? "ADD" : code == abi::kMul ? "MUL" : "PRELU";
   return add_node(code, name, {a, b}, fields({activation}), clamped(output, activation));
 }
@@ -153,6 +165,7 @@ int Builder::activate(int x, Activation activation) {
 
 Array Builder::shifted(int x, const Ints& shape, const Ints& offset) {
   Array output = zeros(shape);
+  output.tolerance = (*this)[x].tolerance;
   Ints at(4), from(4);
   for (double& value : output.values) {
     bool inside = true;
@@ -192,6 +205,7 @@ int Builder::concat(const Ints& parts) {
   Array output = zeros((*this)[parts[0]].shape);
   const size_t pixels = output.values.size() / output.shape[3];
   output.values.clear();
+  for (int part : parts) output.tolerance += (*this)[part].tolerance;
   for (size_t pixel = 0; pixel < pixels; ++pixel) {
     for (int part : parts) {
       const int channels = (*this)[part].shape[3];
@@ -205,6 +219,7 @@ int Builder::concat(const Ints& parts) {
 int Builder::negate(int x) {
   Array output = (*this)[x];
   for (double& value : output.values) value = -value;
+  output.tolerance = 0;
   return add_node(static_cast<abi::Builtin>(59), "NEG", {x}, "", output);
 }
 

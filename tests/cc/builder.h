@@ -1,5 +1,6 @@
 // Adds nodes to a model, and works out their results with naive loops that share nothing with the kernels.
-// Values are small integers, so that every order of summing gives the same floats and ties are common.
+// Values are small integers, so that every order of summing gives the same floats and ties are common. Only
+// results that Winograd's method may have rounded have a tolerance.
 #pragma once
 
 #include <random>
@@ -61,7 +62,7 @@ class Builder {
   int pad(int x, const Ints& before, const Ints& after);
   int slice(int x, const Ints& begin, const Ints& size, bool strided);
   int concat(const Ints& parts);
-  // An op that the delegate cannot take.
+  // An op that the delegate cannot take. Its result is exact again.
   int negate(int x);
 
   // Makes outputs of the results that nothing reads.
@@ -80,6 +81,8 @@ class Builder {
   Model model_;
   std::minstd_rand random_;
 };
+
+double largest_magnitude(const Array& array);
 
 // Bounds are real values, also where the tensor is quantized.
 Array clamped(Array array, Activation activation);

@@ -62,8 +62,8 @@ FlexWriter own_options(const Window& window) {
 
 std::string tensorflow_options(const Window& window) {
   FlexWriter map;
-  map.add("ksize", {1, window.kernel[0], window.kernel[1], 1});
-  map.add("strides", {1, window.stride[0], window.stride[1], 1});
+  map.add("ksize", Ints{1, window.kernel[0], window.kernel[1], 1});
+  map.add("strides", Ints{1, window.stride[0], window.stride[1], 1});
   map.add("padding", window.padding == "same" ? "SAME" : "VALID");
   return map.add("include_batch_in_index", window.index == "tensor").finish();
 }
@@ -103,7 +103,8 @@ Pooled Builder::pool(int x, const Window& window, Dialect dialect, abi::ElementT
   for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = window.pooled_size(axis, sizes[axis]);
   const View pooled(window, full.with_sizes(sizes));
 
-  Array values = {Array::Role::kInternal, input.type, pooled.shape, {}, input.scale, input.zero_point};
+  Array values = {Array::Role::kInternal, input.type,     pooled.shape, {}, input.scale,
+                  input.zero_point,       input.tolerance};
   Array indices = {Array::Role::kInternal, index_type, pooled.shape, {}};
   const int cells = static_cast<int>(count_of(window.kernel));
   Ints at(pooled.shape.size());
@@ -150,6 +151,7 @@ int Builder::unpool(Pooled source, const Window& window, Dialect dialect, int li
   const View full(window, pooled.with_sizes(sizes));
 
   Array output = values;
+  if (window.overlap == "sum") output.tolerance *= count_of(window.kernel);
   output.shape = full.shape, output.values.assign(count_of(full.shape), values.zero_point);
   Ints at(pooled.shape.size());
   for (size_t i = 0; i < values.values.size(); ++i, advance(at, pooled.shape)) {

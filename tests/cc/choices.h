@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <iterator>
 #include <optional>
 #include <random>
 
@@ -26,7 +27,7 @@ class Choices {
 
   template <class List>
   auto& from(List& list) {
-    return list[between(0, static_cast<int>(list.size()) - 1)];
+    return list[between(0, static_cast<int>(std::size(list)) - 1)];
   }
 
   template <class T>

@@ -1,4 +1,4 @@
-// Prepare and Eval. A valid model must give exactly the reference's results. A damaged one may give any
+// Prepare and Eval. A valid model must give the reference's results. A damaged one may give any
 // result or a message, but nothing that a sanitizer objects to. FUSED chooses networks over single ops. With
 // SHOW_MODEL in the environment, each model is printed before it runs.
 #include <cstdio>

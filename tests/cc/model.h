@@ -19,6 +19,7 @@ struct Array {
   Values values;
   float scale = 0;  // Zero unless the tensor is quantized.
   int zero_point = 0;
+  double tolerance = 0;
 };
 
 struct Operator {

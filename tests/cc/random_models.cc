@@ -107,7 +107,7 @@ class Network {
     levels_.pop_back();
     const Ints pooled = builder_[level.pooled.values].shape;
     if (!std::equal(pooled.begin(), pooled.end() - 1, shape().begin())) x_ = level.pooled.values;
-    keep_small();
+    keep_exact();
     if (shape() != pooled) conv_to(pooled[3], Window({1, 1}, {1, 1}));
     x_ = add_unpool(choices_, builder_, level, x_);
   }
@@ -149,11 +149,15 @@ class Network {
     return builder_.constant(shape, most, choices_.one_in(6) ? abi::kFloat16 : abi::kFloat32);
   }
 
-  // Sums must stay exact in float32, and the naive loops quick.
+  // Sums must fit the digits of a float32.
+  void keep_exact() {
+    if (builder_[x_].tolerance > 0.1) negate();
+    if (largest_magnitude(builder_[x_]) > 2000) x_ = builder_.activate(x_, kRelu6);
+  }
+
+  // The naive loops must stay quick.
   void keep_small() {
-    const Values& values = builder_[x_].values;
-    if (std::any_of(values.begin(), values.end(), [](double value) { return std::abs(value) > 2000; }))
-      x_ = builder_.activate(x_, kRelu6);
+    keep_exact();
     const Ints small = {std::min(shape()[0], 4), std::min(shape()[1], 2 * size_),
                         std::min(shape()[2], 2 * size_), std::min(shape()[3], 160)};
     if (small != shape()) x_ = builder_.slice(x_, Ints(4), small, false);
@@ -191,6 +195,8 @@ class Network {
   void transposed() { transposed_as(choices_.of({Dialect::kMediaPipe, Dialect::kBuiltin})); }
 
   void down() {
+    // Rounding would decide the ties.
+    if (builder_[x_].tolerance > 0) negate();
     const Dialect dialect =
         choices_.of({Dialect::kMediaPipe, Dialect::kOwn, Dialect::kOwn, Dialect::kTensorFlow});
     levels_.push_back(dialect == Dialect::kOwn ? add_own_pool(choices_, builder_, x_, "channels_last")

@@ -239,7 +239,9 @@ std::string Runtime::mismatch() const {
       }
       for (size_t i = 0; i < expected.values.size(); ++i) {
         const double value = load(tensor.type, tensor.data, i), wanted = expected.values[i];
-        if (value == wanted || (std::isnan(value) && std::isnan(wanted))) continue;
+        if (value == wanted || std::abs(value - wanted) <= expected.tolerance ||
+            (std::isnan(value) && std::isnan(wanted)))
+          continue;
         out << "element " << i << " of tensor " << output << " is " << value << ", not " << wanted;
         return out.str();
       }

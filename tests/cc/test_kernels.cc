@@ -34,15 +34,15 @@ std::string check_models(Model (*make)(Choices&, int), int count, int size, int 
 }
 
 TEST(kernels_pool_and_unpool) {
-  check_models(random_pair, 800, 10, 1, {Way::kRegistration, Way::kFusingDelegate});
+  check_models(random_pair, 2000, 10, 1, {Way::kRegistration, Way::kFusingDelegate});
 }
 
 TEST(kernels_transposed_conv) {
-  check_models(random_transposed_conv, 200, 8, 1, {Way::kRegistration, Way::kDelegate});
+  check_models(random_transposed_conv, 400, 8, 1, {Way::kRegistration, Way::kDelegate});
 }
 
 TEST(kernels_fused_networks) {
-  const std::string ran = check_models(random_network, 400, 8, 1, {Way::kFusingDelegate});
+  const std::string ran = check_models(random_network, 600, 8, 1, {Way::kFusingDelegate});
   for (std::string kernel :
        {"pool", "unpool", "conv", "depthwise", "transposed conv", "sparse conv", "elementwise", "copy"})
     CHECK(has(ran, "+ " + kernel + " +"), "no network ran " + kernel);
