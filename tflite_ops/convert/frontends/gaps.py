@@ -9,9 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from tflite_ops.convert.frontends import Arrays
-from tflite_ops.graph import Graph, Model, Node, Signature, Tensor, read_model
+from tflite_ops.convert.emit import Emitter
+from tflite_ops.convert.frontends import Array, Arrays
+from tflite_ops.convert.passes import simplify
+from tflite_ops.errors import ArgumentError
+from tflite_ops.graph import Graph, Node, Signature, Tensor, table
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL, MaxPoolOptions, MaxUnpoolOptions
+from tflite_ops.graph.schema import enum_code
 
 Shape = tuple[int, ...]
 
@@ -27,6 +31,16 @@ def first_order(rank: int) -> Shape:
 
 def all_channels_last(arrays: Arrays) -> Arrays:
     return tuple(array.transpose(last_order(array.ndim)).copy() for array in arrays)
+
+
+def with_float_types(arrays: Arrays, dtypes: Sequence[np.dtype[Any]]) -> Arrays:
+    """Float arrays in the float types that the source takes, since NumPy makes float64 unasked."""
+    if len(arrays) != len(dtypes):
+        raise ArgumentError(f"the model takes {len(dtypes)} inputs, not {len(arrays)}")
+    pairs = zip(arrays, dtypes, strict=True)
+    return tuple(
+        x.astype(dtype, copy=False) if x.dtype.kind == dtype.kind == "f" else x for x, dtype in pairs
+    )
 
 
 def as_images(shape: Sequence[int]) -> Shape:
@@ -63,14 +77,6 @@ def pool_options(
     )
 
 
-def read_runnable(data: bytes) -> Model:
-    """Reads a converter's model. Raises what the runtime does if that has an op with no kernel."""
-    from ai_edge_litert.interpreter import Interpreter
-
-    Interpreter(model_content=data).allocate_tensors()
-    return read_model(data)
-
-
 class Gaps:
     """The nodes that were cut out. Methods take channels-first shapes; the tensors are channels-last."""
 
@@ -105,6 +111,16 @@ class Gaps:
         self._nodes.append(Node(OWN_UNPOOL, [values, indices], [y], custom_options=options.encode()))
         return self._nodes[-1]
 
+    def transposed_convolution(self, layer: str, x: Tensor, weights: Array, stride: Shape) -> Node:
+        """A 3D one with no padding and no bias. `weights` are [in, out, depth, height, width]."""
+        sizes = [(n - 1) * s + k for n, s, k in zip(x.shape[1:-1], stride, weights.shape[2:], strict=True)]
+        y = Tensor((x.shape[0], *sizes, weights.shape[1]), x.dtype, layer)
+        inputs = [Tensor.constant(y.shape, np.int32), Tensor.constant(weights.transpose(2, 3, 4, 1, 0)), x]
+        strides = dict(zip(("strideD", "strideH", "strideW"), stride, strict=True))
+        options = table("Conv3DOptions", padding=enum_code("Padding", "VALID"), **strides)
+        self._nodes.append(Node("CONV_3D_TRANSPOSE", inputs, [y], options))
+        return self._nodes[-1]
+
     def close(
         self,
         graph: Graph,
@@ -117,25 +133,46 @@ class Gaps:
         for node in self._nodes:
             node.inputs = [converted[tensor] if tensor in self.exits else tensor for tensor in node.inputs]
         graph.nodes += self._nodes
+        casts = Emitter()
         for entry in self.entries:
             if entry in converted:
-                graph.replace_uses(converted[entry], entry)
+                graph.replace_uses(converted[entry], casts.cast(entry, converted[entry].dtype))
+        graph.nodes += casts.nodes
         graph.sort()
         graph.prune()
-        for name, tensor in zip([*outputs, *inputs], graph.outputs + graph.inputs, strict=True):
-            # A layer's name stays, for the errors of later passes.
-            tensor.name = tensor.name if tensor in self.entries else name
         positions = ({name: n for n, name in enumerate(ends)} for ends in (inputs, outputs))
         graph.signatures = [Signature("serving_default", *positions)]
 
 
-def in_source_types(graph: Graph, inputs: Sequence[np.dtype[Any]], outputs: Sequence[np.dtype[Any]]) -> None:
-    """Casts the graph's ends to the types that the source takes and returns."""
+def fit_ends(
+    graph: Graph, inputs: Sequence[np.dtype[Any]], outputs: Sequence[np.dtype[Any]], channels_last: bool
+) -> None:
+    """Gives a closed graph's ends their names, the source's types, and its layout unless `channels_last`.
+
+    Converters are always asked for channels-last, since they scatter the transposes of any other layout.
+    """
+    # With the outer transposes in place, the passes would push them into the network.
+    simplify(graph)
+    before, after = Emitter(), Emitter()
     for position, (inner, dtype) in enumerate(zip(graph.inputs, inputs, strict=True)):
-        if inner.dtype != dtype:
-            graph.inputs[position], inner.name = Tensor(inner.shape, dtype, inner.name), ""
-            graph.nodes.insert(0, Node("CAST", [graph.inputs[position]], [inner]))
+        rank = 0 if channels_last else len(inner.shape)
+        graph.inputs[position] = Tensor(
+            tuple(inner.shape[a] for a in first_order(rank)) or inner.shape, dtype
+        )
+        graph.replace_uses(
+            inner, _transpose(before, before.cast(graph.inputs[position], inner.dtype), last_order(rank))
+        )
     for position, (inner, dtype) in enumerate(zip(graph.outputs, outputs, strict=True)):
-        if inner.dtype != dtype:
-            graph.outputs[position], inner.name = Tensor(inner.shape, dtype, inner.name), ""
-            graph.nodes.append(Node("CAST", [inner], [graph.outputs[position]]))
+        rank = 0 if channels_last else len(inner.shape)
+        graph.outputs[position] = after.cast(_transpose(after, inner, first_order(rank)), dtype)
+    graph.nodes = before.nodes + graph.nodes + after.nodes
+    [signature] = graph.signatures
+    for ends, names in (graph.outputs, signature.outputs), (graph.inputs, signature.inputs):
+        for name, position in names.items():
+            ends[position].name = name
+
+
+def _transpose(emit: Emitter, x: Tensor, order: Shape) -> Tensor:
+    if list(order) == sorted(order):
+        return x
+    return emit.op("TRANSPOSE", [x, Tensor.constant(order, np.int32)], [x.sizes[axis] for axis in order])

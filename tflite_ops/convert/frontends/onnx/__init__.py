@@ -1,6 +1,5 @@
 """ONNX models, through onnx2tf."""
 
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,32 +7,34 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx2tf
 from google.protobuf.message import DecodeError
 from onnx import helper, inliner
+from onnx2tf.tflite_builder import preprocess
+from onnx2tf.tflite_builder.lower_from_onnx2tf import lower_onnx_to_ir
+from onnx2tf.tflite_builder.model_writer import serialize_model
+from onnx2tf.tflite_builder.schema import schema_generated
 
 from tflite_ops.convert.frontends import Arrays, Exported, Trace, random_inputs, unchanged
-from tflite_ops.convert.frontends.gaps import all_channels_last, as_images, in_source_types, read_runnable
+from tflite_ops.convert.frontends.gaps import all_channels_last, as_images, fit_ends, with_float_types
 from tflite_ops.convert.frontends.onnx.cut import Cut
-from tflite_ops.convert.frontends.onnx.draft import in_float32
+from tflite_ops.convert.frontends.onnx.draft import FENCE, in_float32
 from tflite_ops.convert.frontends.onnx.source import layer_of, observe, real_inputs, run
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
-from tflite_ops.graph import Model, Tensor, write_model
+from tflite_ops.graph import Model, Tensor, read_model, write_model
 
 
 def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> Exported:
     source = _load(source)
     ends = real_inputs(source.graph)
-    inputs = example_inputs or random_inputs(map(_spec, ends))
-    if len(inputs) != len(ends):
-        raise ArgumentError(f"the model takes {len(ends)} inputs, not {len(inputs)}")
+    inputs = _fitted(source, example_inputs or random_inputs(map(_spec, ends)))
     to_model_layout = all_channels_last if channels_last else unchanged
     facts = observe(source, inputs)
-    cut = Cut(source.graph, facts, channels_last)
+    cut = Cut(source.graph, facts)
     model = _onnx2tf(cut.draft.model(source))
     graph = model.main
-    found = {tensor.name: tensor for tensor in graph.inputs + graph.outputs}
-    unread = (Tensor(x.shape, in_float32(x.dtype)) for x in to_model_layout(inputs))
+    found = {tensor.name: tensor for tensor in graph.inputs}
+    found |= {node.outputs[0].name: node.inputs[0] for node in graph.nodes if node.is_custom}
+    unread = (Tensor(x.shape, in_float32(x.dtype)) for x in all_channels_last(inputs))
     cut.gaps.close(
         graph,
         {
@@ -43,7 +44,7 @@ def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> E
         {name: found[given] for name, given in cut.outputs.items()},
         {tensor: found[name] for tensor, name in cut.names.items() if name in found},
     )
-    in_source_types(graph, [x.dtype for x in inputs], [facts.dtypes[name] for name in cut.outputs])
+    fit_ends(graph, [x.dtype for x in inputs], [facts.dtypes[name] for name in cut.outputs], channels_last)
     return Exported(
         write_model(model), inputs, partial(_run, source, cut.pools, to_model_layout), to_model_layout
     )
@@ -62,12 +63,23 @@ def _load(source: Any) -> onnx.ModelProto:
     return inliner.inline_local_functions(source) if source.functions else source
 
 
+def _fitted(source: onnx.ModelProto, inputs: Arrays) -> Arrays:
+    return with_float_types(inputs, [_dtype(value) for value in real_inputs(source.graph)])
+
+
+def _dtype(value: onnx.ValueInfoProto) -> np.dtype[Any]:
+    if not value.type.tensor_type.elem_type:
+        raise ConversionError(f"the input {value.name!r} is not a tensor")
+    dtype: np.dtype[Any] = helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+    return dtype
+
+
 def _spec(value: onnx.ValueInfoProto) -> tuple[list[int | None], np.dtype[Any]]:
     tensor = value.type.tensor_type
     if not tensor.HasField("shape"):
         raise ArgumentError(f"the input {value.name!r} declares no shape: pass example_inputs")
     sizes = [size.dim_value if size.dim_value > 0 else None for size in tensor.shape.dim]
-    return sizes, helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+    return sizes, _dtype(value)
 
 
 def _run(
@@ -77,7 +89,7 @@ def _run(
     inputs: Arrays,
 ) -> Trace:
     names = [output.name for output in source.graph.output]
-    seen = run(source, inputs, names + [pool.input[0] for pool in pools])
+    seen = run(source, _fitted(source, inputs), names + [pool.input[0] for pool in pools])
     pooled = [seen[pool.input[0]] for pool in pools]
     images = all_channels_last(
         tuple(x.reshape(as_images(x.shape)).astype(in_float32(x.dtype)) for x in pooled)
@@ -86,17 +98,17 @@ def _run(
     return Trace(to_model_layout(tuple(seen[name] for name in names)), landmarks)
 
 
-def _onnx2tf(model: onnx.ModelProto) -> Model:
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            onnx2tf.convert(
-                onnx_graph=model,
-                output_folder_path=folder,
-                keep_shape_absolutely_input_names=[value.name for value in model.graph.input],
-                not_use_onnxsim=True,
-                not_use_opname_auto_generate=True,
-                verbosity="error",
-            )
-            return read_runnable(Path(folder, "model_float32.tflite").read_bytes())
-        except (Exception, SystemExit) as error:
-            raise ConversionError(f"onnx2tf cannot convert the model: {error.__cause__ or error}") from error
+def _onnx2tf(draft: onnx.ModelProto) -> Model:
+    """The steps of `onnx2tf.convert`, without its files and its search for transposes to drop."""
+    try:
+        preprocess.register_default_preprocess_rules()
+        lowered = lower_onnx_to_ir(
+            preprocess.run_preprocess_pipeline(onnx_graph=draft)[0],
+            "main",
+            allow_custom_ops=True,
+            custom_op_allowlist=[FENCE],
+            optimize_layout_transpose_chains=False,
+        )
+        return read_model(bytes(serialize_model(schema_tflite=vars(schema_generated), model_ir=lowered)))
+    except Exception as error:
+        raise ConversionError(f"onnx2tf cannot convert the model: {error}") from error

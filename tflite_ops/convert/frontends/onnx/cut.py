@@ -31,7 +31,7 @@ class _Indices:
 
 
 class Cut:
-    def __init__(self, graph: onnx.GraphProto, facts: Facts, channels_last: bool) -> None:
+    def __init__(self, graph: onnx.GraphProto, facts: Facts) -> None:
         self.gaps, self.draft = Gaps(), Draft(facts)
         self.names: dict[Tensor, str] = {}
         """What the draft calls each of the gaps' entries and exits."""
@@ -41,22 +41,25 @@ class Cut:
         self._read = {name for node in graph.node for name in reads(node)} | {
             end.name for end in graph.output
         }
-        self.inputs = {end.name: self._input(end.name, channels_last) for end in real_inputs(graph)}
+        self.inputs = {end.name: self._input(end.name) for end in real_inputs(graph)}
         for node in graph.node:
             if not all(name in facts.constants for name in node.output if name):
                 self._visit(node)
-        self.outputs = {end.name: self._output(end.name, channels_last) for end in graph.output}
+        self.outputs = {end.name: self._output(end.name) for end in graph.output}
 
-    def _input(self, name: str, channels_last: bool) -> str:
+    def _input(self, name: str) -> str:
         shape = self._facts.shapes[name]
-        rank = len(shape) if channels_last else 0
-        taken = self.draft.take(tuple(shape[a] for a in last_order(rank)) or shape, self._facts.dtypes[name])
-        self.draft.define(name, self.draft.transpose(taken, first_order(rank)))
+        taken = self.draft.take(
+            tuple(shape[axis] for axis in last_order(len(shape))), self._facts.dtypes[name]
+        )
+        self.draft.define(name, self.draft.transpose(taken, first_order(len(shape))))
         return taken
 
-    def _output(self, name: str, channels_last: bool) -> str:
-        rank = len(self._facts.shapes.get(name, ())) if channels_last else 0
-        return self.draft.give(self.draft.transpose(name, last_order(rank)), self._facts.dtypes[name])
+    def _output(self, name: str) -> str:
+        if name not in self._facts.dtypes:
+            raise ConversionError(f"the output {name!r} is not a tensor")
+        moved = self.draft.transpose(name, last_order(self._facts.ranks[name]))
+        return self.draft.give(moved, self._facts.dtypes[name])
 
     def _visit(self, node: onnx.NodeProto) -> None:
         if node.op_type == "MaxPool":

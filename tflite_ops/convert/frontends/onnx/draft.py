@@ -12,6 +12,9 @@ from onnx import helper, numpy_helper
 from tflite_ops.convert.frontends.gaps import Shape
 from tflite_ops.convert.frontends.onnx.source import Facts, reads
 
+# An op that onnx2tf does not know, before each output. Where a transpose writes an output and its input has
+# other readers, onnx2tf loses that input, or feeds them another tensor of its shape.
+FENCE = "TfliteOpsFence"
 _RESHAPES = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"}
 
 
@@ -30,7 +33,8 @@ class Draft:
         self._names = (f"tflite_ops_{number}" for number in itertools.count())
 
     def is_reshape(self, node: onnx.NodeProto) -> bool:
-        return node.op_type in _RESHAPES and node.output[0] in self.shapes
+        keeps_order = node.op_type in _RESHAPES or (node.op_type == "Concat" and len(node.input) == 1)
+        return keeps_order and node.output[0] in self.shapes
 
     def keep(self, node: onnx.NodeProto) -> None:
         """Adds a node of the source."""
@@ -85,7 +89,7 @@ class Draft:
 
     def give(self, name: str, dtype: np.dtype[Any]) -> str:
         """Adds an output."""
-        output = self.add("Identity", [name], self.shapes.get(name))
+        output = self.add(FENCE, [name], self.shapes.get(name))
         self.outputs.append(self._described(output, dtype))
         return output
 

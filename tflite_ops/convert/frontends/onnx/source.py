@@ -74,6 +74,7 @@ class Facts:
 
     shapes: dict[str, tuple[int, ...]]
     """Leaves out the tensors whose size depends on the inputs' values."""
+    ranks: dict[str, int]
     dtypes: dict[str, np.dtype[Any]]
     constants: dict[str, Array]
 
@@ -99,7 +100,12 @@ def observe(model: onnx.ModelProto, inputs: Arrays) -> Facts:
             # torch.onnx.export finds where each plane starts from the indices of such a pool.
             constants |= {name: arrays[name] for name in outputs[1:]}
     shapes = {name: array.shape for name, array in arrays.items() if name not in unsized}
-    return Facts(shapes, {name: array.dtype for name, array in arrays.items()}, constants)
+    return Facts(
+        shapes,
+        {name: array.ndim for name, array in arrays.items()},
+        {name: array.dtype for name, array in arrays.items()},
+        constants,
+    )
 
 
 def _ends(graph: onnx.GraphProto) -> list[str]:

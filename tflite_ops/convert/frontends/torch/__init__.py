@@ -1,6 +1,7 @@
 """PyTorch modules and .pt2 files, through litert-torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,11 @@ from torch import fx
 from torch.utils import _pytree as pytree
 
 from tflite_ops.convert.frontends import Arrays, Exported, Trace, random_inputs, unchanged
-from tflite_ops.convert.frontends.gaps import all_channels_last, in_source_types, read_runnable
+from tflite_ops.convert.frontends.gaps import all_channels_last, fit_ends, with_float_types
 from tflite_ops.convert.frontends.torch.archive import SavedProgram
 from tflite_ops.convert.frontends.torch.cut import (
     CutModule,
+    is_gap_convolution,
     is_gap_pool,
     numpy_type,
     pooled_image,
@@ -23,14 +25,15 @@ from tflite_ops.convert.frontends.torch.cut import (
 from tflite_ops.convert.frontends.torch.lowering import in_float32, lower
 from tflite_ops.convert.frontends.torch.program import Program, call, layer_of, op_of, replica, summary, trace
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
-from tflite_ops.graph import Model, write_model
+from tflite_ops.graph import Model, read_model, write_model
+from tflite_ops.runtime import Interpreter
 
 
 def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> Exported:
     module, inputs = _load(source, example_inputs)
     to_model_layout = all_channels_last if channels_last else unchanged
     program = trace(replica(module), _tensors(inputs))
-    model = _convert(program, to_model_layout(inputs), channels_last)
+    model = _convert(program, all_channels_last(inputs), channels_last)
     return Exported(
         write_model(model), inputs, partial(_run, module, program, to_model_layout), to_model_layout
     )
@@ -48,6 +51,11 @@ def _load(source: Any, inputs: Arrays | None) -> tuple[torch.nn.Module, Arrays]:
         raise ArgumentTypeError(f"a {type(source).__name__} cannot be converted; pass the torch.nn.Module")
     if inputs is None:
         raise ArgumentError("a torch.nn.Module does not know its input sizes: pass example_inputs")
+    float_types = {
+        weight.dtype for weight in (*source.parameters(), *source.buffers()) if weight.is_floating_point()
+    }
+    if len(float_types) == 1:
+        inputs = with_float_types(inputs, [numpy_type(*float_types)] * len(inputs))
     return source, inputs
 
 
@@ -56,13 +64,21 @@ def _tensors(arrays: Sequence[Any]) -> tuple[torch.Tensor, ...]:
     return tuple(torch.from_numpy(np.array(array, order="C")) for array in arrays)
 
 
-@torch.no_grad()
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """On more, PyTorch leaves to chance which of two writes to a cell an unpool keeps."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_on_one_thread()
 def _run(module: torch.nn.Module, program: Program, to_model_layout: Any, inputs: Arrays) -> Trace:
-    expected = [
-        (tuple(node.meta["val"].shape), numpy_type(node.meta["val"].dtype)) for node in program.inputs
-    ]
-    if (given := [(x.shape, x.dtype) for x in inputs]) != expected:
-        raise ArgumentError(f"the inputs are {given}, but the module was traced with {expected}")
+    inputs = with_float_types(inputs, [numpy_type(node.meta["val"].dtype) for node in program.inputs])
     results = pytree.tree_leaves(replica(module)(*_tensors(inputs)))
     outputs = tuple(result.numpy(force=True) for result in results if result is not None)
     # Only the traced graph shows each pool, whichever way the module spells it.
@@ -77,7 +93,7 @@ def _run(module: torch.nn.Module, program: Program, to_model_layout: Any, inputs
 
 
 def _convert(program: Program, inputs: Arrays, channels_last: bool) -> Model:
-    cut = CutModule(program, channels_last)
+    cut = CutModule(program)
     entries = [np.zeros(entry.shape, entry.dtype) for entry in cut.gaps.entries]
     try:
         model = _litert(cut, tuple(map(in_float32, _tensors([*inputs, *entries]))))
@@ -102,12 +118,15 @@ def _convert(program: Program, inputs: Arrays, channels_last: bool) -> Model:
         ),
     )
     output_types = [numpy_type(node.meta["val"].dtype) for node in program.outputs.values()]
-    in_source_types(graph, [x.dtype for x in inputs], output_types)
+    fit_ends(graph, [x.dtype for x in inputs], output_types, channels_last)
     return model
 
 
 def _litert(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> Model:
-    return read_runnable(litert_torch.convert(module.eval(), inputs, enable_x64=True).model_content())
+    content = litert_torch.convert(module.eval(), inputs, enable_x64=True).model_content()
+    # It writes some ops that have no kernel, and says nothing.
+    Interpreter(model_content=content).allocate_tensors()
+    return read_model(content)
 
 
 class _OneCall(torch.nn.Module):
@@ -124,7 +143,11 @@ def _culprit(program: Program) -> str:
     kinds: dict[Any, fx.Node] = {}
     for node in program.calls:
         reads = [given.meta.get("val") for given in node.all_input_nodes]
-        is_ours = is_gap_pool(node) or op_of(node).startswith(("max_unpool", "_assert"))
+        is_ours = (
+            is_gap_pool(node)
+            or is_gap_convolution(node, program)
+            or op_of(node).startswith(("max_unpool", "_assert"))
+        )
         if reads and all(isinstance(x, torch.Tensor) for x in reads) and not is_ours:
             kinds.setdefault((node.target, str(fx.map_arg(node.args, lambda _: None))), node)
     for node in kinds.values():

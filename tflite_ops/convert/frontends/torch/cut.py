@@ -9,7 +9,7 @@ from torch import fx
 from torch.utils import _pytree as pytree
 
 from tflite_ops.convert.frontends.gaps import Gaps, Shape, as_images, first_order, last_order, pool_options
-from tflite_ops.convert.frontends.torch.lowering import in_float32, lower
+from tflite_ops.convert.frontends.torch.lowering import crop, in_float32, is_transposed_convolution, lower
 from tflite_ops.convert.frontends.torch.program import Program, arguments, layer_of, op_of
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Node, Tensor
@@ -42,6 +42,14 @@ def is_gap_pool(node: fx.Node) -> bool:
     """Whether a node is a pool that no builtin can stand for: one whose indices are read, or a 3D one."""
     rank = POOL_RANKS.get(op_of(node))
     return rank == 3 or (rank is not None and _indices_are_read(node))
+
+
+def is_gap_convolution(node: fx.Node, program: Program) -> bool:
+    """Whether a node is a 3D transposed convolution, which TFLite has and litert-torch does not write."""
+    if not is_transposed_convolution(node) or len(_shape(node)) != 5:
+        return False
+    given = arguments(node)
+    return given["weight"] in program.weights and given["groups"] == 1 and set(given["dilation"]) == {1}
 
 
 def _indices_are_read(node: fx.Node) -> bool:
@@ -82,12 +90,15 @@ def _pool_options(node: fx.Node) -> MaxPoolOptions:
 
 
 class CutModule(torch.nn.Module):
-    """Takes the program's inputs and then the gaps' entries. Returns its outputs and then the gaps' exits."""
+    """Takes the program's inputs and then the gaps' entries. Returns its outputs and then the gaps' exits.
 
-    def __init__(self, program: Program, channels_last: bool) -> None:
+    All are channels-last.
+    """
+
+    def __init__(self, program: Program) -> None:
         super().__init__()
         self.gaps = Gaps()
-        self._program, self._channels_last = program, channels_last
+        self._program = program
         self._nodes: dict[fx.Node, Node] = {}
         self._exits: list[tuple[Any, Shape]] = []
         for node in program.calls:
@@ -97,6 +108,11 @@ class CutModule(torch.nn.Module):
                 self._nodes[node] = self.gaps.pool(layer_of(node), x, _pool_options(node))
             elif op in _UNPOOL_RANKS:
                 self._nodes[node] = self._unpool(node, _UNPOOL_RANKS[op])
+            elif is_gap_convolution(node, program):
+                given, x = arguments(node), self._exit(node.args[0], _shape(node.args[0]))
+                weights = in_float32(program.weights[given["weight"]]).numpy()
+                stride = tuple(np.broadcast_to(given["stride"], 3).tolist())
+                self._nodes[node] = self.gaps.transposed_convolution(layer_of(node), x, weights, stride)
             elif op.startswith("fractional_max_pool") or ("dropout" in op and arguments(node).get("train")):
                 raise ConversionError(
                     f"the layer {layer_of(node)!r} ({op}) is random; if it is dropout, export in eval mode"
@@ -130,10 +146,13 @@ class CutModule(torch.nn.Module):
         program = self._program
         values: dict[fx.Node, Any] = {node: getattr(self, node.name) for node in program.weights}
         for node, x in zip(program.inputs, tensors, strict=False):
-            values[node] = _to_first(x) if self._channels_last else x
+            values[node] = _to_first(x)
         entries = dict(zip(self.gaps.entries, tensors[len(program.inputs) :], strict=True))
         for node in program.calls:
-            if node in self._nodes:
+            if is_gap_convolution(node, program):
+                [whole], bias = self._nodes[node].outputs, arguments(node)["bias"]
+                values[node] = crop(node, _to_first(entries[whole]), bias and values[bias])
+            elif node in self._nodes:
                 results, structure = pytree.tree_flatten(node.meta["val"])
                 written = zip(self._nodes[node].outputs, results, strict=False)
                 shaped = [_to_first(entries[tensor]).reshape(like.shape) for tensor, like in written]
@@ -142,4 +161,4 @@ class CutModule(torch.nn.Module):
                 values[node] = lower(node, values)
         outputs = [values[node] for node in program.outputs.values()]
         exits = [_to_last(values[source].reshape(shape)) for source, shape in self._exits]
-        return (*(map(_to_last, outputs) if self._channels_last else outputs), *exits)
+        return (*map(_to_last, outputs), *exits)

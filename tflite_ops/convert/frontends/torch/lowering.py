@@ -48,8 +48,8 @@ def _call_with(node: fx.Node, given: dict[str, Any]) -> Any:
     )
 
 
-def _is_transposed(node: fx.Node) -> bool:
-    return bool(arguments(node).get("transposed", "transpose" in op_of(node)))
+def is_transposed_convolution(node: fx.Node) -> bool:
+    return op_of(node) in _CONVOLUTIONS and arguments(node).get("transposed", "transpose" in op_of(node))
 
 
 def _along_channels(vector: torch.Tensor, rank: int) -> torch.Tensor:
@@ -57,24 +57,22 @@ def _along_channels(vector: torch.Tensor, rank: int) -> torch.Tensor:
 
 
 def _convolve(node: fx.Node, given: dict[str, Any]) -> Any:
-    if not _is_transposed(node):
+    if not is_transposed_convolution(node):
         return _call_with(node, given)
     # litert-torch fills `output_padding` with zeros, where PyTorch crops that much less.
-    rank = given["weight"].ndim - 2
-    stride, padding, dilation = (
-        np.broadcast_to(given[key], rank).tolist() for key in ("stride", "padding", "dilation")
-    )
-    convolve = getattr(functional, f"conv_transpose{rank}d")
-    options = {"stride": stride, "groups": given["groups"], "dilation": dilation}
-    sizes = node.meta["val"].shape[-rank:]
-    whole = convolve(given["input"], given["weight"], given["bias"], **options)
-    after = [size + cut - full for size, cut, full in zip(sizes, padding, whole.shape[-rank:], strict=True)]
-    borders = [amount for axis in reversed(range(rank)) for amount in (-padding[axis], after[axis])]
-    if max(after) <= 0 or given["bias"] is None:
-        return functional.pad(whole, borders)
-    # Cells that no weight reaches still get the bias.
-    whole = convolve(given["input"], given["weight"], **options)
-    return functional.pad(whole, borders) + _along_channels(given["bias"], rank)
+    convolve = getattr(functional, f"conv_transpose{given['weight'].ndim - 2}d")
+    options = {key: given[key] for key in ("stride", "groups", "dilation")}
+    return crop(node, convolve(given["input"], given["weight"], **options), given["bias"])
+
+
+def crop(node: fx.Node, whole: torch.Tensor, bias: torch.Tensor | None) -> Any:
+    """A transposed convolution's output, given what it makes with no padding and no bias."""
+    rank = len(arguments(node)["weight"].meta["val"].shape) - 2
+    padding = np.broadcast_to(arguments(node)["padding"], rank).tolist()
+    axes = zip(padding, node.meta["val"].shape[-rank:], whole.shape[-rank:], strict=True)
+    borders = [amount for cut, size, full in reversed(list(axes)) for amount in (-cut, size + cut - full)]
+    y = functional.pad(whole, borders) if any(borders) else whole
+    return y if bias is None else y + _along_channels(bias, rank)
 
 
 def _normalize(node: fx.Node, given: dict[str, Any], values: Values) -> Any:
@@ -89,8 +87,9 @@ def _normalize(node: fx.Node, given: dict[str, Any], values: Values) -> Any:
     ):
         convolution = _given(source, values)
         weight, bias = convolution["weight"], convolution["bias"]
-        if weight.ndim == x.ndim:
-            if _is_transposed(source):
+        # The 3D transposed ones have been cut out.
+        if weight.ndim == x.ndim and not (x.ndim == 5 and is_transposed_convolution(source)):
+            if is_transposed_convolution(source):
                 by_group = weight.unflatten(0, (convolution["groups"], -1))
                 weight = (by_group * scale.reshape(len(by_group), 1, -1, *[1] * (x.ndim - 2))).flatten(0, 1)
             else:

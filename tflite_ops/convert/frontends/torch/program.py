@@ -79,7 +79,7 @@ def trace(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Program:
 
 
 def _output_name(path: Sequence[Any]) -> str:
-    keys = [str(*vars(key).values()) for key in path] or ["0"]
+    keys = [str(key).strip(".[]'") for key in path] or ["0"]
     return "_".join(["output", *keys] if keys[0].isdigit() else keys)
 
 

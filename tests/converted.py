@@ -1,0 +1,57 @@
+"""What the tests of the PyTorch and ONNX front ends ask of a converted file."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+import running
+from tflite_ops.graph import read_model
+
+# What ENet and SegNet are made of. Anything else is layout or index arithmetic that was left over.
+NETWORK_OPS = {
+    *("CONV_2D", "CONV_3D", "TRANSPOSE_CONV", "MAX_POOL_2D", "PRELU", "RELU", "ADD", "MUL", "CONCATENATION"),
+    *("PAD", "SLICE", "STRIDED_SLICE", "Convolution2DTransposeBias"),
+    *("MaxPoolingWithArgmax2D", "MaxUnpooling2D", "TfliteOpsMaxPool", "TfliteOpsMaxUnpool"),
+}
+
+
+def run(model, *inputs):
+    return running.run(running.load(model, "litert"), *inputs)
+
+
+def assert_outputs(outputs, expected, tolerance=1e-5):
+    assert [(y.shape, y.dtype) for y in outputs] == [(y.shape, y.dtype) for y in expected]
+    for got, wanted in zip(outputs, expected, strict=True):
+        np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance)
+
+
+def op_counts(model):
+    return Counter(node.op for node in read_model(model).main.nodes)
+
+
+def assert_labels_agree(scores, expected):
+    labels = expected.argmax(1)
+    assert np.bincount(labels.ravel()).max() < 0.9 * labels.size, "one class would agree by chance"
+    assert scores.shape == expected.shape
+    assert np.mean(scores.argmax(1) == labels) >= 0.999
+
+
+def assert_lean(model):
+    """For a network that takes and returns channels-first, and so has a transpose at each end."""
+    graph = read_model(model).main
+    inner = [
+        node for node in graph.nodes if not {*node.inputs, *node.outputs} & {*graph.inputs, *graph.outputs}
+    ]
+    assert len(graph.nodes) - len(inner) == 2
+    assert {node.op for node in inner} <= NETWORK_OPS
+    constants = [tensor.data for tensor in graph.tensors() if tensor.data is not None]
+    # Only weights have more than one long axis. A bias may well be zero.
+    assert all(data.dtype == np.float32 and data.any() for data in constants if data.size > 128)
+
+
+def code_blocks(page):
+    """The Python code of a page under docs/."""
+    text = (Path(__file__).parents[1] / "docs" / page).read_text()
+    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
