@@ -37,6 +37,7 @@ def test_empty_cells_dequantize_to_exactly_zero(target):
     source = conv_pool_unpool(shape)
     model = to_int8(source, shape, target=target)
     assert custom_ops(model) == {"plugin": OWN, "mediapipe": STANDARD, "builtin": set()}[target]
+    assert target != "plugin" or ops(model)["QUANTIZE"] == 1
     [conv] = [node for node in read_model(model).main.nodes if node.op == "CONV_2D"]
     assert conv.outputs[0].quantization.zero_point[0] not in (0, -128)
     [got], [expected] = run(model, noise(*shape)), run(source, noise(*shape))

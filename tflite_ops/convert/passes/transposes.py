@@ -87,6 +87,9 @@ def _join(graph: Graph, node: Node) -> None:
 def _sink(graph: Graph, node: Node) -> None:
     if node.op not in {*ELEMENTWISE, *_PER_AXIS, "CONCATENATION"}:
         return
+    # TRANSPOSE has no kernel for float16 or float64.
+    if node.outputs[0].dtype in (np.float16, np.float64):
+        return
     origins = {tensor: _transposed(graph, tensor) for tensor in node.inputs if tensor.data is None}
     orders = {origin[1] if origin else () for origin in origins.values()}
     if (

@@ -21,7 +21,7 @@ from tflite_ops.convert.quantize.float16 import widen
 from tflite_ops.convert.quantize.prelu import replace_prelus
 from tflite_ops.convert.targets.transpose_conv import remove_transpose_conv_bias
 from tflite_ops.errors import ConversionError
-from tflite_ops.graph import Graph, Model, Node, Tensor, read_model, write_model
+from tflite_ops.graph import Graph, Model, Node, Quantization, Tensor, read_model, write_model
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL
 
 _COPYING = {OWN_POOL, OWN_UNPOOL, "DEPTH_TO_SPACE"}
@@ -56,9 +56,16 @@ def quantize(model: Model, samples: Iterable[Arrays]) -> None:
     rest = _quantize_builtins(Graph(sources, sinks, [n for n in graph.nodes if n not in cut_out]), ranges)
     written, read = dict(zip(sources, rest.inputs, strict=True)), dict(zip(sinks, rest.outputs, strict=True))
 
+    # No op of the quantizer's depends on these, and its older releases leave them in float.
+    free = {twin: ranges[t] for t, twin in written.items() if t in ranges and not rest.readers(twin)}
+    for twin, ends in free.items():
+        twin.dtype, twin.quantization = np.dtype(np.int8), _spanning(*ends)
+
     graph.nodes = [_without_relu(node) for node in rest.nodes]
     for node in cut_out:
         node.inputs, node.outputs = [read[t] for t in node.inputs], [written[t] for t in node.outputs]
+        if node.op in _COPYING and node.outputs[0] in free and not _adds_up(node):
+            node.outputs[0].quantization = node.inputs[0].quantization
         node.version = 1 if node.is_custom else _INT8_VERSION
         graph.nodes += _with_one_scale(node) if node.op in _COPYING else [node]
     for tensor in graph.inputs:
@@ -111,6 +118,11 @@ def _quantize_builtins(graph: Graph, ranges: Ranges) -> Graph:
     except (RuntimeError, ValueError) as error:
         raise ConversionError(f"ai-edge-quantizer failed: {error}") from error
     return read_model(bytes(result.quantized_model)).main
+
+
+def _spanning(low: float, high: float) -> Quantization:
+    scale = (high - low) / 255 or 1.0
+    return Quantization((scale,), (round(-128 - low / scale),))
 
 
 def _without_relu(node: Node) -> Node:
