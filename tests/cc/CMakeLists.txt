@@ -2,6 +2,7 @@ add_library(test_support OBJECT
   builder.cc builder_pooling.cc damage.cc heap.cc model.cc random_models.cc runtime.cc)
 target_link_libraries(test_support PUBLIC tflite_ops Threads::Threads)
 
+string(REGEX MATCH fuzzer fuzzing "${TFLITE_OPS_SANITIZE}")
 set(skip_status 77)
 add_executable(tests main.cc test_kernels.cc test_robustness.cc)
 target_compile_definitions(tests PRIVATE SKIP_STATUS=${skip_status})
@@ -9,6 +10,10 @@ target_link_libraries(tests PRIVATE test_support)
 
 foreach(isa sse2 avx2 avx512 neon)
   if(TARGET kernels_${isa})
+    if(fuzzing)
+      # Tracing every comparison in the inner loops would leave a fuzzer a few runs a second.
+      target_compile_options(kernels_${isa} PRIVATE -fno-sanitize-coverage=trace-cmp)
+    endif()
     add_test(NAME kernels_${isa} COMMAND tests kernels_)
     set_tests_properties(kernels_${isa} PROPERTIES ENVIRONMENT TFLITE_OPS_ISA=${isa} SKIP_RETURN_CODE ${skip_status})
   endif()
@@ -17,7 +22,7 @@ foreach(group threads robust fork)
   add_test(NAME ${group} COMMAND tests ${group}_)
 endforeach()
 
-if(TFLITE_OPS_SANITIZE MATCHES "fuzzer")
+if(fuzzing)
   # The naive loops would take most of the fuzzers' time.
   target_compile_options(test_support PRIVATE -fno-sanitize=fuzzer-no-link,undefined -O2)
 

@@ -96,9 +96,9 @@ class Network {
       builder_[x_].role = Array::Role::kOutput;
     keep_small();
     using N = Network;
-    (this->*choices_.of({&N::conv, &N::conv, &N::depthwise, &N::transposed, &N::down, &N::up, &N::up_and_conv,
-                         &N::prelu, &N::prelu, &N::per_channel, &N::residual, &N::residual, &N::activate,
-                         &N::pad, &N::slice, &N::concat, &N::max_pool, &N::negate}))();
+    (this->*choices_.of({&N::conv, &N::conv, &N::wide_conv, &N::depthwise, &N::transposed, &N::down, &N::up,
+                         &N::up_and_conv, &N::prelu, &N::prelu, &N::per_channel, &N::residual, &N::residual,
+                         &N::activate, &N::pad, &N::slice, &N::concat, &N::max_pool, &N::negate}))();
   }
 
   void up() {
@@ -184,6 +184,16 @@ class Network {
   void conv() {
     const Window window = conv_window();
     conv_to(affordable(random_channels(choices_), window), window);
+  }
+
+  // Of a form for which Winograd's method pays.
+  void wide_conv() {
+    if (shape()[3] < 16) conv_to(choices_.between(16, 40), Window({1, 1}, {1, 1}));
+    keep_exact();
+    Window window = conv_window();
+    window.kernel = {choices_.of({3, 5, 7}), choices_.of({3, 5, 2})}, window.stride[0] = 1,
+    window.padding = "same";
+    conv_to(choices_.between(16, 40), window);
   }
 
   void depthwise() {

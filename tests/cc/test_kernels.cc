@@ -43,8 +43,8 @@ TEST(kernels_transposed_conv) {
 
 TEST(kernels_fused_networks) {
   const std::string ran = check_models(random_network, 600, 8, 1, {Way::kFusingDelegate});
-  for (std::string kernel :
-       {"pool", "unpool", "conv", "depthwise", "transposed conv", "sparse conv", "elementwise", "copy"})
+  for (std::string kernel : {"pool", "unpool", "conv", "depthwise", "transposed conv", "sparse conv",
+                             "winograd conv", "elementwise", "copy"})
     CHECK(has(ran, "+ " + kernel + " +"), "no network ran " + kernel);
 }
 
