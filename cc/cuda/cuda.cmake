@@ -25,6 +25,8 @@ else()
     ${native} --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra,-Wno-unknown-pragmas
     -Xptxas=--warn-on-spills,--warn-on-local-memory-usage $<$<BOOL:${TFLITE_OPS_WERROR}>:--Werror=all-warnings>)
   set_target_properties(kernels_cuda PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden)
+  # The library was declared before CUDA was enabled, so it missed the default.
+  set_property(TARGET tflite_ops PROPERTY CUDA_ARCHITECTURES ${CMAKE_CUDA_ARCHITECTURES})
   # A runtime of our own cannot clash with the version that PyTorch or CuPy brings.
   target_link_libraries(tflite_ops PRIVATE CUDA::cudart_static)
 endif()
