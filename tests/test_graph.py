@@ -25,6 +25,7 @@ from tflite_ops.graph import (
     write_model,
 )
 from tflite_ops.graph import options as ops
+from tflite_ops.graph.bounds import check_bounds
 
 
 @pytest.fixture
@@ -125,10 +126,11 @@ def test_absent_inputs_and_types_that_numpy_lacks_pass_through():
     assert (schema.type_name(node.inputs[0].dtype), node.inputs[0].data.tolist()) == ("int4", [0x21, 0x43])
 
 
-@pytest.mark.parametrize("keep", [0, 6, 8, 100, -40])
-def test_a_file_that_is_cut_short_is_refused(small, keep):
-    with pytest.raises(ArgumentError, match=r"\.tflite model"):
-        read_model(small[:keep])
+def test_a_file_that_is_cut_short_is_refused(small):
+    # The last four bytes may be a string's terminator and padding.
+    for keep in range(len(small) - 4):
+        with pytest.raises(ArgumentError, match=r"\.tflite model"):
+            check_bounds(small[:keep])
 
 
 def test_damage_gives_our_error_or_a_model(small):
@@ -161,7 +163,7 @@ def test_a_small_file_cannot_unfold_without_end():
     generated.ModelStart(builder)
     generated.ModelAddSubgraphs(builder, subgraphs)
     builder.Finish(generated.ModelEnd(builder), schema.IDENTIFIER)
-    with pytest.raises(ArgumentError, match="more than a file of its size"):
+    with pytest.raises(ArgumentError, match="broken"):
         read_model(bytes(builder.Output()))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import tflite_ops
 from tflite_ops.errors import ArgumentError, Error
+from tflite_ops.graph.bounds import check_bounds
 from tflite_ops.graph.schema import IDENTIFIER
 
 
@@ -36,10 +37,12 @@ def height_and_width(text: str) -> tuple[int, int]:
 
 
 def read_model_file(path: Path) -> bytes:
-    with path.open("rb") as file:
-        if (start := file.read(8))[4:] != IDENTIFIER:
-            raise ArgumentError(f"{path}: not a .tflite model")
-        return start + file.read()
+    with path.open("rb") as file, blaming(path):
+        # The rest of a file that is no model is not worth reading, and may be endless.
+        content = file.read(8)
+        content += file.read() if content.endswith(IDENTIFIER) else b""
+        check_bounds(content)
+    return content
 
 
 @contextlib.contextmanager

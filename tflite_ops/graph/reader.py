@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tflite_ops.errors import ArgumentError
 from tflite_ops.graph import schema
+from tflite_ops.graph.bounds import check_bounds
 from tflite_ops.graph.model import Graph, Model, Node, Quantization, Signature, Tensor
 
 MAX_ASSOCIATED_BYTES = 256 << 20
@@ -22,8 +23,7 @@ _Item = TypeVar("_Item")
 
 def read_model(data: bytes) -> Model:
     """Raises ArgumentError if the bytes are not a sound model."""
-    if data[4:8] != schema.IDENTIFIER:
-        raise ArgumentError("not a .tflite model: the TFL3 mark is missing")
+    check_bounds(data)
     try:
         return _Reader(bytes(data)).model()
     except ArgumentError as error:
