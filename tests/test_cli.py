@@ -182,7 +182,8 @@ def test_a_mistake_gets_one_line_and_changes_no_file(cli, tmp_path, arguments, m
 
 
 def test_run_needs_no_schema_and_prints_no_log(cli, runtime):
-    hidden = "import sys; sys.modules['ai_edge_litert.schema_py_generated'] = None"
+    absent = "ai_edge_litert.schema_py_generated" if runtime == "litert" else "ai_edge_litert"
+    hidden = f"import sys; sys.modules['{absent}'] = None"
     program = f"{hidden}; from tflite_ops.cli import main; sys.exit(main())"
     arguments = ["run", "bright.tflite", "in.png", "-o", "mask.png", "--runtime", runtime]
     done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
@@ -218,7 +219,7 @@ def test_inspect_decodes_options_and_places_every_node(cli, tmp_path):
     )
     text = cli("inspect", "enet.tflite", "--no-fuse")
     assert "kernel=2,2 stride=2,2 padding=same" in text
-    assert "Run by tflite-ops: 4 nodes" in text
+    assert "Nodes run by tflite-ops: 4\n" in text
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])

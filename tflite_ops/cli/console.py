@@ -17,7 +17,7 @@ def number_ranges(numbers: Iterable[int]) -> str:
     """Writes 1, 2, 3, 7 as "1-3 7"."""
     runs = itertools.groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
     spans = ([number for _, number in run] for _, run in runs)
-    return " ".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
+    return " ".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans) or "none"
 
 
 def one_line(error: BaseException) -> str:

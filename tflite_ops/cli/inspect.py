@@ -104,11 +104,11 @@ def _lines(report: Record) -> Iterator[str]:
     if "error" in placement:
         yield f"The model does not run: {placement['error']}"
         return
-    yield f"Run by tflite-ops: {sum(len(group['nodes']) for group in placement['groups'])} nodes"
+    yield f"Nodes run by tflite-ops: {sum(len(group['nodes']) for group in placement['groups'])}"
     for group in placement["groups"]:
-        yield f"  {number_ranges(group['nodes']):<14}  {group['kernel']}: {' '.join(group['ops'])}"
+        yield f"  {number_ranges(group['nodes']):<14}  {group['kernel']}  [{' '.join(group['ops'])}]"
     rest = placement["runtime"]
-    yield f"Run by the stock runtime: {len(rest['nodes'])} nodes"
+    yield f"Nodes run by the stock runtime: {len(rest['nodes'])}"
     for op in dict.fromkeys(rest["ops"]):
         numbers = (number for number, name in zip(rest["nodes"], rest["ops"], strict=True) if name == op)
         yield f"  {op}: {number_ranges(numbers)}"
