@@ -48,9 +48,9 @@ struct Layer {
   WindowOptions window;  // Every op's fused activation is here too.
 
   bool precedes_indices = true;  // Whether the output may reach a pool with indices, in this graph or later.
-  bool mediapipe_size = false;  // Whether an unpool has MediaPipe's size and padding.
-  const char* advice = "";      // For an unpool's index outside its window.
-  Shape declared_size;          // A transposed convolution's height and width, as the file has them.
+  bool mediapipe_size = false;   // Whether an unpool has MediaPipe's size and padding.
+  const char* advice = "";       // For an unpool's index outside its window.
+  Shape declared_size;           // A transposed convolution's height and width, as the file has them.
   Shape pad_before, pad_after;
   std::array<SliceBounds, 4> slice;
 };

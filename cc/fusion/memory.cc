@@ -60,7 +60,8 @@ class Planner {
       return false;
     return std::all_of(step.reads.begin(), step.reads.end(), [&](const Use& use) {
       const Life& life = lives_[use.tensor];
-      return (use.local && life.written_locally) || !life.written || life.first_stage + 1 < plan_.stages.size();
+      return (use.local && life.written_locally) || !life.written ||
+             life.first_stage + 1 < plan_.stages.size();
     });
   }
 

@@ -91,7 +91,8 @@ void Program::run_task(const Stage& stage, const TaskFrame& frame, Range units) 
     const Placement& place = plan_.placements[step.writes[0].tensor];
     if (place.stride == place.row_bytes) continue;
     const Rows rows = frame.rows(step.writes[0].tensor);
-    for (int64_t row = place.rows * units.begin / stage.units; row < place.rows * units.end / stage.units; ++row) {
+    for (int64_t row = place.rows * units.begin / stage.units; row < place.rows * units.end / stage.units;
+         ++row) {
       std::memset(rows.row<char>(row) - place.left, 0, place.left);
       std::memset(rows.row<char>(row) + place.row_bytes, 0, place.right);
     }

@@ -113,7 +113,8 @@ class AssembleStep final : public Step {
   std::vector<int> sources_;
 };
 
-// How a convolution's work in one image is cut: into `count` slices of `size` of the units that its `run` takes.
+// How a convolution's work in one image is cut: into `count` slices of `size` of the units that its `run`
+// takes.
 struct Slicing {
   int64_t count, size = 1;
   bool bands = true;  // Whether a slice is a band of output rows.
@@ -238,7 +239,8 @@ class StepMaker {
       default:
         if (group.unpool) return make_sparse_conv(group);
         // Winograd's rounding differs from row to row, which would break the ties of flat areas at random.
-        return !group.head->precedes_indices && WinogradConv::suits(group.conv) ? make_winograd_conv(group) : make_conv(group);
+        return !group.head->precedes_indices && WinogradConv::suits(group.conv) ? make_winograd_conv(group)
+                                                                                : make_conv(group);
     }
   }
 
@@ -295,7 +297,8 @@ class StepMaker {
 
   std::unique_ptr<Step> make_winograd_conv(const Group& group) {
     auto conv = std::make_shared<WinogradConv>(group.conv, weights_of(group).data(), bias_of(group).data());
-    auto step = std::make_unique<ConvStep<WinogradConv>>(graph_, group, conv, std::vector<Use>{{group.sources[0], false}});
+    auto step = std::make_unique<ConvStep<WinogradConv>>(graph_, group, conv,
+                                                         std::vector<Use>{{group.sources[0], false}});
     step->kernel = "winograd conv";
     return step;
   }

@@ -24,6 +24,37 @@ TFLITE_OPS_PORTABLE void activate(Floats (&sums)[Count], const Epilogue& e, int6
   }
 }
 
+// Calls `visit(vector, its address)`, where each `PerPixel` vectors start `stride` after the last ones.
+template <int PerPixel, int Count, class T, class Visit>
+TFLITE_OPS_PORTABLE void for_each_at(Floats (&vectors)[Count], T* first, int64_t stride, Visit visit) {
+  TFLITE_OPS_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    if (i > 0 && i % PerPixel == 0) first = pinned(first + stride);
+    visit(vectors[i], first + i % PerPixel * kFloats);
+  }
+}
+
+// The epilogue for up to a vector of channels in each of a few pixels.
+template <int Pixels>
+TFLITE_OPS_PORTABLE void finish_pixels(const Epilogue& e, const float* sums, int64_t stride, int64_t pixel,
+                                       int64_t channel, int lanes) {
+  Floats results[Pixels];
+  for_each_at<1>(results, sums, stride,
+                 [](Floats& result, const float* from) { result = load<Floats>(from); });
+  if (const int added = static_cast<int>(lesser<int64_t>(e.residual_channels - channel, lanes)); added > 0) {
+    for_each_at<1>(results, e.residual + pixel * e.residual_stride + channel, e.residual_stride,
+                   [added](Floats& result, const float* from) { result += load_first(from, added); });
+  }
+  activate<1>(results, e, channel);
+  float* output = e.output + pixel * e.output_stride + channel;
+  if (lanes == kFloats) {
+    for_each_at<1>(results, output, e.output_stride, [](Floats result, float* to) { store(to, result); });
+  } else {
+    for_each_at<1>(results, output, e.output_stride,
+                   [lanes](Floats result, float* to) { store_first(to, result, lanes); });
+  }
+}
+
 template <int Fold, int Vectors, int Pixels>
 struct Tile {
   static constexpr int kFold = greater(Fold, 1);
@@ -103,21 +134,15 @@ struct Tile {
                     {channel, lesser(channel + kWidth, run.channels.end)});
     }
     constexpr int kPerPixel = greater(kWidth / kFloats, 1);
-    // Calls `visit(result, its address)`.
-    const auto for_each_result = [&results](auto* first, int64_t pixel_stride, auto visit) {
-      TFLITE_OPS_UNROLL
-      for (int i = 0; i < kResults; ++i) {
-        if (i > 0 && i % kPerPixel == 0) first = kWidth < kFloats ? first + kFloats : pinned(first + pixel_stride);
-        visit(results[i], first + i % kPerPixel * kFloats);
-      }
-    };
+    const auto step = [](int64_t pixel_stride) { return kWidth < kFloats ? kFloats : pixel_stride; };
     if (adds) {
-      for_each_result(e.residual + pixel * e.residual_stride + channel, e.residual_stride,
-                      [](Floats& result, const float* from) { result += load<Floats>(from); });
+      for_each_at<kPerPixel>(results, e.residual + pixel * e.residual_stride + channel,
+                             step(e.residual_stride),
+                             [](Floats& result, const float* from) { result += load<Floats>(from); });
     }
     activate<kPerPixel>(results, e, channel);
-    for_each_result(e.output + pixel * e.output_stride + channel, e.output_stride,
-                    [](Floats result, float* to) { store(to, result); });
+    for_each_at<kPerPixel>(results, e.output + pixel * e.output_stride + channel, step(e.output_stride),
+                           [](Floats result, float* to) { store(to, result); });
   }
 
   // Computes whole tiles from `pixel` on, and returns the first pixel left over.
@@ -136,7 +161,7 @@ struct Tile {
 template <int Fold, int Vectors>
 void convolve(const ConvRun& run) {
   // As many sums as the registers hold, but no more pixels than there are registers to address.
-  constexpr int kPixels = Vectors * 8 <= kRegisters / 2 ? 8 : 6;
+  constexpr int kPixels = lesser((kRegisters - Vectors - 1) / Vectors / 2 * 2, 8);
   int64_t pixel = Tile<Fold, Vectors, kPixels>::sweep(run, 0);
   if (run.pixels - pixel >= 4) pixel = Tile<Fold, Vectors, 4>::sweep(run, pixel);
   if (run.pixels - pixel >= 2) pixel = Tile<Fold, Vectors, 2>::sweep(run, pixel);
@@ -153,6 +178,7 @@ const ConvTile kTiles[] = {
     kTile<ConvTile::kDepthwise, 2>,
     kTile<1, 1>,
     kTile<1, 2>,
+    kTile<1, 3>,
     kTile<2, 1>,
     kTile<2, 2>,
     kTile<4, 1>,
@@ -169,24 +195,16 @@ const ConvTile kTiles[] = {
 
 void finish(const Epilogue& epilogue, const float* sums, int64_t stride, Range pixels, Range channels) {
   const Epilogue e = epilogue;
-  // A few pixels at a time, so that what depends on the channel is decided once for them all.
-  constexpr int64_t kPixels = 8;
-  for (int64_t first = pixels.begin; first < pixels.end; first += kPixels, sums += kPixels * stride) {
-    for (int64_t channel = channels.begin; channel < channels.end; channel += kFloats) {
-      const int lanes = static_cast<int>(lesser<int64_t>(channels.end - channel, kFloats));
-      const int added = static_cast<int>(lesser<int64_t>(e.residual_channels - channel, lanes));
-      const auto finish_pixels = [&](int stored) {
-        const float* from = sums + (channel - channels.begin);
-        for (int64_t pixel = first; pixel < lesser(first + kPixels, pixels.end); ++pixel, from += stride) {
-          Floats sum[] = {load<Floats>(from)};
-          if (added > 0) sum[0] += load_first(e.residual + pixel * e.residual_stride + channel, added);
-          activate<1>(sum, e, channel);
-          store_first(e.output + pixel * e.output_stride + channel, sum[0], stored);
-        }
-      };
-      lanes == kFloats ? finish_pixels(kFloats) : finish_pixels(lanes);
+  int64_t pixel = pixels.begin;
+  const auto finish_by = [&](auto count) {
+    for (; pixel + count <= pixels.end; pixel += count, sums += count * stride) {
+      for (int64_t channel = channels.begin; channel < channels.end; channel += kFloats) {
+        const int lanes = static_cast<int>(lesser<int64_t>(channels.end - channel, kFloats));
+        finish_pixels<count>(e, sums + (channel - channels.begin), stride, pixel, channel, lanes);
+      }
     }
-  }
+  };
+  finish_by(std::integral_constant<int, 6>{}), finish_by(std::integral_constant<int, 1>{});
 }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -23,18 +23,31 @@ struct PoolWindows {
     return values;
   }
 
+  // Reads every `Step`th element, and nothing past the last. The lanes are in order only after `ordered`.
+  template <int Step>
+  [[gnu::always_inline]] Values read(ptrdiff_t at) const {
+    if constexpr (Step == 1) return load<Values>(input + at);
+    return alternate<0, 1>(load<Values>(input + at), load<Values>(input + at + kLanesOf<Values> - 1));
+  }
+
+  template <int Step, class V>
+  [[gnu::always_inline]] static V ordered(V vector) {
+    return Step == 1 ? vector : regroup(vector);
+  }
+
   // A plain comparison is right unless a window starts with NaN. Those lanes fail.
   template <int Step, class Taps>
   [[gnu::always_inline]] Codes vector(const Taps& taps, ptrdiff_t full, ptrdiff_t pooled,
                                       Wrapping<Codes> origins) const {
-    Values best = load_every<Values, Step>(input + (full + taps.offset(0))), best_rank = rank(best);
+    Values best = read<Step>(full + taps.offset(0)), best_rank = rank(best);
     Codes code = taps.code(0);
     taps.template each<1>(1, [&](int tap) {
-      const Values next = load_every<Values, Step>(input + (full + taps.offset(tap))), next_rank = rank(next);
+      const Values next = read<Step>(full + taps.offset(tap)), next_rank = rank(next);
       code = next_rank > best_rank ? taps.code(tap) : code;
       best = next_rank > best_rank ? next : best;
       best_rank = next_rank > best_rank ? next_rank : best_rank;
     });
+    best = ordered<Step>(best), code = ordered<Step>(code);
     store(values + pooled, best);
     if constexpr (sizeof(I) > 1) code = bit_cast<Codes>(bit_cast<Wrapping<Codes>>(code) + origins);
     if constexpr (std::is_floating_point_v<I>) {
@@ -56,8 +69,18 @@ struct PoolWindows {
 WindowKernel* pool(Type values, Type indices) {
   return with_value_type(values, [indices](auto value) {
     using T = decltype(value);
-    return with_index_type(indices,
-                           [](auto index) { return &run_windows<PoolWindows<T, decltype(index)>, T>; });
+    return with_index_type(indices, [](auto index) -> WindowKernel* {
+      using Kernel = PoolWindows<T, decltype(index)>;
+      if constexpr (std::is_same_v<T, float>) {
+        return run_windows<Kernel, 4, 8, 9>;
+      } else if constexpr (std::is_same_v<decltype(index), float>) {
+        return nullptr;
+      } else if constexpr (sizeof(T) == 1) {
+        return run_windows<Kernel, 4>;
+      } else {
+        return run_windows<Kernel>;
+      }
+    });
   });
 }
 

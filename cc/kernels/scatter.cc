@@ -20,30 +20,43 @@ TFLITE_OPS_PORTABLE void write(T& cell, T value, const ScatterRun& run) {
   cell = Sums ? add_values(cell, value) : value;
 }
 
+// Writes the elements from `i` to `end`, whose origins are `step` apart, and returns where it stopped.
 template <class T, class I, bool Sums, bool Window>
-int64_t scatter_as(const ScatterRun run, Range elements) {
+TFLITE_OPS_PORTABLE int64_t write_stretch(const ScatterRun& run, int64_t i, int64_t end, int64_t origin,
+                                          int64_t step, int64_t scale) {
   const T* values = static_cast<const T*>(run.values);
   const I* indices = static_cast<const I*>(run.indices);
   T* output = static_cast<T*>(run.output);
-  // Writes the elements from `i` to `end`, whose origins are `step` apart.
-  const auto stretch = [&](int64_t& i, int64_t end, int64_t origin, int64_t step) {
-    for (; i < end; ++i, origin += step) {
-      const auto index = static_cast<uint64_t>(read_index(indices[i]));
-      if (index >= run.limit || (Window && !(run.allowed >> index % 64 & 1))) return false;
-      write<Sums>(output[origin + (Window ? run.offsets[index] : static_cast<int64_t>(index) * run.scale)],
-                  values[i], run);
-    }
+  const auto write_one = [&]() __attribute__((always_inline)) {
+    const auto index = static_cast<uint64_t>(read_index(indices[i]));
+    if (__builtin_expect(index >= run.limit || (Window && !(run.allowed >> index % 64 & 1)), 0)) return false;
+    write<Sums>(output[origin + (Window ? run.offsets[index] : static_cast<int64_t>(index) * scale)],
+                values[i], run);
+    ++i, origin += step;
     return true;
   };
-  int64_t i = elements.begin;
-  if (run.channels == 1) {
-    stretch(i, elements.end, run.origin + i * run.pixel_step, run.pixel_step);
-    return i;
+  while (!Sums && end - i >= 4 && write_one() && write_one() && write_one() && write_one()) {
   }
+  while (i < end && write_one()) {
+  }
+  return i;
+}
+
+// Takes a copy, which the writes cannot alias.
+template <class T, class I, bool Sums, bool Window>
+int64_t scatter_as(const ScatterRun run, Range elements) {
+  int64_t i = elements.begin;
+  if (!Window && run.scale == 1 && (run.channel_step == 0 || run.channels == 1)) {
+    return write_stretch<T, I, Sums, Window>(run, i, elements.end, run.origin, 0, 1);
+  }
+  // With one channel, the whole run is one stretch.
+  const int64_t step = run.channels == 1 ? run.pixel_step : run.channel_step;
   for (int64_t x = i / run.channels; i < elements.end; ++x) {
     const int64_t first = x * run.channels,
-                  origin = run.origin + x * run.pixel_step + (i - first) * run.channel_step;
-    if (!stretch(i, std::min(first + run.channels, elements.end), origin, run.channel_step)) break;
+                  end = run.channels == 1 ? elements.end : std::min(first + run.channels, elements.end);
+    i = write_stretch<T, I, Sums, Window>(run, i, end, run.origin + x * run.pixel_step + (i - first) * step,
+                                          step, run.scale);
+    if (i < end) break;
   }
   return i;
 }

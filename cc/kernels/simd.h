@@ -109,7 +109,8 @@ TFLITE_OPS_PORTABLE void end_streaming() {
 #endif
 }
 
-// Keeps a pointer in a register as it is. GCC would rather derive each address anew, at twice the instructions.
+// Keeps a pointer in a register as it is. GCC would rather derive each address anew, at twice the
+// instructions.
 template <class T>
 TFLITE_OPS_PORTABLE T* pinned(T* pointer) {
   asm("" : "+r"(pointer));
@@ -136,11 +137,31 @@ TFLITE_OPS_PORTABLE V shuffle(V a, V b) {
   return shuffle<Pattern>(a, b, std::make_integer_sequence<int, kLanesOf<V>>{});
 }
 
-// Every second lane, from lane `A` of the first vector and lane `B` of the second.
-template <int A, int B = A>
+// Every second lane, from lane `A` of the first vector and lane `B` of the second, but within each 16 bytes,
+// which is cheaper. `regroup` puts the result in order.
+template <int LaneBytes, int A, int B>
 struct Alternate {
-  static constexpr int source(int i, int n) { return 2 * i + (i < n / 2 ? A : B); }
+  static constexpr int source(int i, int n) {
+    constexpr int kGroup = 16 / LaneBytes;
+    const int first = i / kGroup * kGroup, doubled = 2 * (i % kGroup);
+    return doubled < kGroup ? first + doubled + A : n + first + doubled - kGroup + B;
+  }
 };
+
+template <int A, int B = A, class V>
+TFLITE_OPS_PORTABLE V alternate(V a, V b) {
+  return shuffle<Alternate<sizeof(LaneOf<V>), A, B>>(a, b);
+}
+
+struct Regroup {
+  static constexpr int source(int i, int n) { return i < n / 2 ? 2 * i : 2 * i - n + 1; }
+};
+
+template <class V>
+TFLITE_OPS_PORTABLE V regroup(V vector) {
+  const auto halves = bit_cast<Vec<double>>(vector);
+  return bit_cast<V>(shuffle<Regroup>(halves, halves));
+}
 
 // The lower (0) or upper (1) halves of two vectors, interleaved.
 template <int Part>
@@ -148,30 +169,9 @@ struct Interleave {
   static constexpr int source(int i, int n) { return i % 2 * n + Part * n / 2 + i / 2; }
 };
 
-// Reads elements 0, Step, 2 * Step and so on, and nothing past the last of them.
-template <class V, int Step, class T>
-TFLITE_OPS_PORTABLE V load_every(const T* from) {
-  if constexpr (Step == 1) {
-    return load<V>(from);
-  } else {
-    return shuffle<Alternate<0, 1>>(load<V>(from), load<V>(from + kLanesOf<V> - 1));
-  }
-}
-
-// Like Alternate, but within each group of four lanes, which is cheaper; Regroup restores the order.
-template <int First>
-struct AlternateInFours {
-  static constexpr int source(int i, int n) { return i % 4 / 2 * n + i / 4 * 4 + i % 2 * 2 + First; }
-};
-struct Regroup {
-  static constexpr int source(int i, int n) { return i < n / 2 ? 2 * i : 2 * i - n + 1; }
-};
-
 // The sums of neighbouring lanes of `a`, followed by those of `b`.
 TFLITE_OPS_PORTABLE Floats add_pairs(Floats a, Floats b) {
-  const auto sums =
-      bit_cast<Vec<double>>(shuffle<AlternateInFours<0>>(a, b) + shuffle<AlternateInFours<1>>(a, b));
-  return bit_cast<Floats>(shuffle<Regroup>(sums, sums));
+  return regroup(alternate<0>(a, b) + alternate<1>(a, b));
 }
 
 // `Count` floats, repeated across a vector.
@@ -207,19 +207,20 @@ TFLITE_OPS_PORTABLE Floats load_first(const float* from, int count) {
 #endif
 }
 
-// Writes the first `count` lanes. AVX2's masked store is too slow on AMD processors to be of use.
-TFLITE_OPS_PORTABLE void store_first(float* to, Floats vector, int count) {
+// Writes the first `count` lanes, less than a vector. AVX2's masked store is too slow on AMD processors to be
+// of use.
+template <class V, int N = kLanesOf<V>>
+TFLITE_OPS_PORTABLE void store_first(float* to, V vector, int count) {
 #if defined(__AVX512F__)
   _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1u << count) - 1), vector);
 #else
-  if (count == kFloats) return store(to, vector);
-  float lanes[kFloats];
-  store(lanes, vector);
-  const float* from = lanes;
-  TFLITE_OPS_UNROLL
-  for (int piece = kFloats / 2; piece > 0; piece /= 2) {
-    if (count & piece) __builtin_memcpy(to, from, piece * sizeof(float)), to += piece, from += piece;
+  using Part = Vec<float, N / 2>;
+  Part rest = generate<Part>([vector](int i) { return vector[i]; });
+  if (count & N / 2) {
+    store(to, rest);
+    rest = generate<Part>([vector](int i) { return vector[N / 2 + i]; }), to += N / 2;
   }
+  if constexpr (N > 2) store_first(to, rest, count);
 #endif
 }
 

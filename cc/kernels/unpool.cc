@@ -1,4 +1,4 @@
-// Unpooling for windows that tile the output: every cell is written once, with its value or the fill.
+// Unpooling by whole windows: each cell gets its value or the fill, so the output needs no clearing first.
 #include "kernels/element.h"
 #include "kernels/isa.h"
 #include "kernels/window_run.h"
@@ -20,13 +20,13 @@ TFLITE_OPS_PORTABLE Codes load_codes(const I* indices) {
   } else if constexpr (sizeof(I) > sizeof(LaneOf<Codes>)) {
     const auto* words = reinterpret_cast<const int32_t*>(indices);
     const Codes a = load<Codes>(words), b = load<Codes>(words + kLanesOf<Codes>);
-    return shuffle<Alternate<0>>(a, b) | (shuffle<Alternate<1>>(a, b) != 0);
+    return regroup(alternate<0>(a, b) | (alternate<1>(a, b) != 0));
   } else {
     return load<Codes>(indices);
   }
 }
 
-template <class T, class I, bool Stream>
+template <class T, class I, Writes Mode>
 struct UnpoolWindows {
   using Codes = CodesFor<T, I>;
 
@@ -34,7 +34,8 @@ struct UnpoolWindows {
       : values(static_cast<const T*>(run.data.pooled)),
         indices(static_cast<const I*>(run.data.indices)),
         output(static_cast<T*>(run.data.full)),
-        fill(static_cast<T>(run.fill)) {}
+        fill(static_cast<T>(run.fill)),
+        merged_taps(run.merged_taps) {}
 
   template <int Step, class Taps>
   [[gnu::always_inline]] Codes vector(const Taps& taps, ptrdiff_t full, ptrdiff_t pooled,
@@ -42,16 +43,21 @@ struct UnpoolWindows {
     Codes code = load_codes<Codes>(indices + pooled), placed{};
     if constexpr (sizeof(I) > 1) code = bit_cast<Codes>(bit_cast<Wrapping<Codes>>(code) - origins);
     // With the fill folded in and out by XOR, a mask selects; only one-byte and two-byte values have a fill.
-    const Codes fills = splat<Codes>(sizeof(T) <= 2 ? fill : 0), value = load<Codes>(values + pooled) ^ fills;
-    const auto cell = [&](int tap) {
+    const Codes fills = splat<Codes>(sizeof(T) <= 2 ? fill : 0), value = load<Codes>(values + pooled);
+    const auto hits = [&](int tap) {
       const Codes hit = code == taps.code(tap);
       placed |= hit;
-      return (value & hit) ^ fills;
+      return hit;
     };
-    const auto put = [](T* to, Codes cells) { Stream ? stream(to, cells) : store(to, cells); };
+    const auto cell = [&](int tap) { return ((value ^ fills) & hits(tap)) ^ fills; };
+    const auto put = [](T* to, Codes cells) {
+      Mode == Writes::kStream ? stream(to, cells) : store(to, cells);
+    };
     taps.template each<Step>(0, [&](int tap) {
       T* to = output + (full + taps.offset(tap));
-      if constexpr (Step == 1) {
+      if constexpr (Mode == Writes::kMerge) {
+        put(to, tap < merged_taps ? (hits(tap) < 0 ? value : load<Codes>(to)) : cell(tap));
+      } else if constexpr (Step == 1) {
         put(to, cell(tap));
       } else {
         const Codes left = cell(tap), right = cell(tap + 1);
@@ -66,18 +72,33 @@ struct UnpoolWindows {
   const I* indices;
   T* output;
   T fill;
+  int merged_taps;
 };
 
 template <class T, class I>
 bool unpool_run(const WindowRun& run) {
-  if constexpr (sizeof(T) == sizeof(LaneOf<CodesFor<T, I>>) && (sizeof(T) == 1 || sizeof(T) == 4)) {
-    if (run.stream) {
-      const bool placed = run_windows<UnpoolWindows<T, I, true>, T>(run);
+  if (run.writes == Writes::kMerge) {
+    using Kernel = UnpoolWindows<T, I, Writes::kMerge>;
+    if constexpr (kLanesOf<CodesFor<T, I>> >= 8) {
+      if (run.tap_count == 9) return for_each_vector<Kernel, 1, 9>(run);
+    }
+    return for_each_vector<Kernel, 1, 0>(run);
+  }
+  if constexpr (sizeof(T) == 4 || sizeof(LaneOf<CodesFor<T, I>>) == 1) {
+    if (run.writes == Writes::kStream) {
+      const bool placed = run_windows<UnpoolWindows<T, I, Writes::kStream>, 4>(run);
       end_streaming();
       return placed;
     }
   }
-  return run_windows<UnpoolWindows<T, I, false>, T>(run);
+  using Kernel = UnpoolWindows<T, I, Writes::kPlain>;
+  if constexpr (sizeof(T) == 4) {
+    return run_windows<Kernel, 4, 8>(run);
+  } else if constexpr (sizeof(T) == 1) {
+    return run_windows<Kernel, 4>(run);
+  } else {
+    return run_windows<Kernel>(run);
+  }
 }
 
 }  // namespace
@@ -85,7 +106,13 @@ bool unpool_run(const WindowRun& run) {
 WindowKernel* unpool(Type values, Type indices) {
   return with_storage_type(values, [indices](auto value) {
     using T = decltype(value);
-    return with_index_type(indices, [](auto index) { return &unpool_run<T, decltype(index)>; });
+    return with_index_type(indices, [](auto index) -> WindowKernel* {
+      if constexpr (std::is_same_v<decltype(index), float> && sizeof(T) != 4) {
+        return nullptr;
+      } else {
+        return unpool_run<T, decltype(index)>;
+      }
+    });
   });
 }
 

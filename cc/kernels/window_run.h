@@ -66,7 +66,7 @@ template <class Kernel, int Step, int Count>
   const Steps lane = generate<Steps>([](int i) { return i; }), lane_step = splat<Steps>(run.lane_code_step);
   const Steps vector_step = lane_step * kLanes, last_step = splat<Steps>(run.lane_code_step * last),
               group_step = splat<Steps>(run.code_step);
-  const ptrdiff_t full_step = run.full_step;
+  const ptrdiff_t full_step = run.full_step, pooled_step = run.pooled_step;
   Steps origins = splat<Steps>(run.code) + lane * lane_step;
   Codes failed{};
   ptrdiff_t full = run.full, pooled = run.pooled;
@@ -76,20 +76,23 @@ template <class Kernel, int Step, int Count>
       failed |= kernel.template vector<Step>(taps, full + i * Step, pooled + i, codes);
     }
     failed |= kernel.template vector<Step>(taps, full + last * Step, pooled + last, origins + last_step);
-    full += full_step, pooled += lanes, origins += group_step;
+    full += full_step, pooled += pooled_step, origins += group_step;
   }
   return !any(failed & (lane < splat<Steps>(lesser<ptrdiff_t>(lanes, kLanes))));
 }
 
-// Unrolling is kept for 2x2 windows of the types that networks use, as each form adds to the library's size.
-template <class Kernel, class T>
+template <class Kernel, int Count>
+bool run_taps(const WindowRun& run) {
+  return run.lane_step == 1 ? for_each_vector<Kernel, 1, Count>(run) : for_each_vector<Kernel, 2, Count>(run);
+}
+
+// Unrolls for each of `Counts` taps. Every form adds to the library's size, so only what networks use has
+// one.
+template <class Kernel, int... Counts>
 bool run_windows(const WindowRun& run) {
-  if constexpr (sizeof(T) == 1 || sizeof(T) == 4) {
-    if (run.tap_count == 4) {
-      return run.lane_step == 1 ? for_each_vector<Kernel, 1, 4>(run) : for_each_vector<Kernel, 2, 4>(run);
-    }
-  }
-  return run.lane_step == 1 ? for_each_vector<Kernel, 1, 0>(run) : for_each_vector<Kernel, 2, 0>(run);
+  WindowKernel* form = run_taps<Kernel, 0>;
+  ((form = run.tap_count == Counts ? run_taps<Kernel, Counts> : form), ...);
+  return form(run);
 }
 
 }  // namespace

@@ -38,6 +38,8 @@ constexpr WinogradKernels kTransforms = {mix<Taps, true>, mix<Taps, false>};
 
 }  // namespace
 
-WinogradKernels winograd(int64_t taps) { return taps == 3 ? kTransforms<3> : taps == 5 ? kTransforms<5> : kTransforms<7>; }
+WinogradKernels winograd(int64_t taps) {
+  return taps == 3 ? kTransforms<3> : taps == 5 ? kTransforms<5> : kTransforms<7>;
+}
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -12,9 +12,9 @@ struct WinogradTile {
   int taps, outputs;
   int points;  // As many as the input rows of a tile. The last is infinity.
 
-  float to_points[kMaxPoints][kMaxPoints];          // [point][input row]
+  float to_points[kMaxPoints][kMaxPoints];           // [point][input row]
   double weights_to_points[kMaxPoints][kMaxPoints];  // [point][kernel row]
-  float from_points[kMaxPoints][kMaxPoints];        // [output row][point]
+  float from_points[kMaxPoints][kMaxPoints];         // [output row][point]
 };
 
 // The point that counts once in every output, and so can carry the bias.
@@ -31,7 +31,8 @@ TFLITE_OPS_PORTABLE constexpr WinogradTile winograd_tile(int taps) {
     double polynomial[kMaxPoints] = {1}, value = 1;
     for (int other = 0; other < finite; ++other) {
       if (other == point) continue;
-      for (int i = finite; i >= 0; --i) polynomial[i] = (i ? polynomial[i - 1] : 0) - kPoints[other] * polynomial[i];
+      for (int i = finite; i >= 0; --i)
+        polynomial[i] = (i ? polynomial[i - 1] : 0) - kPoints[other] * polynomial[i];
       if (point < finite) value *= kPoints[point] - kPoints[other];
     }
     double power = 1;

@@ -9,10 +9,21 @@ namespace tflite_ops {
 namespace {
 
 // The fill runs only this far ahead of the values, so that they land on lines that are still in the cache.
-constexpr int64_t kFillAhead = 2048;
+constexpr int64_t kFillAhead = 1024;
 
 // Smaller outputs are not worth another thread.
 constexpr int64_t kBandElements = 1 << 16;
+
+// The output's elements from the first row that a row of windows touches to the last.
+Range rows_reached(const Geometry& g, const Site& site) {
+  const auto row = [&](bool last) {
+    const auto clip = [last](const Axis& axis, int64_t window) {
+      return std::clamp<int64_t>(position(axis, window, last ? axis.kernel - 1 : 0), 0, axis.full - 1);
+    };
+    return (site.image * g.z.full + clip(g.z, site.z)) * g.y.full + clip(g.y, site.y);
+  };
+  return {row(false) * g.x.full * g.channels, (row(true) + 1) * g.x.full * g.channels};
+}
 
 }  // namespace
 
@@ -26,40 +37,46 @@ class Scatter::Band {
   }
 
   void write(Range rows) {
+    g_.window_index ? write_window_offsets(rows) : write_flat_indices(rows);
+    fill_to(band_.end);
+  }
+
+ private:
+  void start_row(int64_t row) {
+    row_element_ = row * g_.x.pooled * g_.channels;
+    run_.values = static_cast<const char*>(data_.pooled) + row_element_ * size_of(scatter_.plan_.pooled.type);
+    run_.indices =
+        static_cast<const char*>(data_.indices) + row_element_ * size_of(scatter_.plan_.indices.type);
+  }
+
+  // A flat index does not depend on its window, so some rows of an image are taken as one.
+  void write_flat_indices(Range rows) {
+    const int64_t image_rows = g_.z.pooled * g_.y.pooled,
+                  most = ceil_div(kFillAhead, g_.x.pooled * g_.channels);
+    for (int64_t row = rows.begin, count; row < rows.end; row += count) {
+      count = std::min(most, image_rows - row % image_rows);
+      site_ = site_of_row(g_, row + count - 1);
+      fill_to(rows_reached(g_, site_).end);
+      start_row(row);
+      expect_flat_indices();
+      write_pixels({0, count * g_.x.pooled});
+    }
+  }
+
+  void write_window_offsets(Range rows) {
     const Range inner = inner_windows(g_.x);
-    const int64_t row_size = g_.x.pooled * g_.channels;
     site_ = site_of_row(g_, rows.begin);
     for (int64_t row = rows.begin; row < rows.end; ++row, next_row(g_, site_)) {
-      const Range reach = {row_start(false), row_start(true) + g_.x.full * g_.channels};
-      if (g_.window_index && (reach.end <= band_.begin || reach.begin >= band_.end)) continue;
+      const Range reach = rows_reached(g_, site_);
+      if (reach.end <= band_.begin || reach.begin >= band_.end) continue;
       fill_to(reach.end);
-      row_element_ = row * row_size;
-      run_.values =
-          static_cast<const char*>(data_.pooled) + row_element_ * size_of(scatter_.plan_.pooled.type);
-      run_.indices =
-          static_cast<const char*>(data_.indices) + row_element_ * size_of(scatter_.plan_.indices.type);
-      if (!g_.window_index) {
-        expect_flat_indices();
-        write_pixels({0, g_.x.pooled});
-        continue;
-      }
+      start_row(row);
       for (int64_t x = 0, end; x < g_.x.pooled; x = end) {
         end = x >= inner.begin && x < inner.end ? inner.end : x + 1;
         expect_window_offsets(x, reach.begin >= band_.begin && reach.end <= band_.end);
         write_pixels({x, end});
       }
     }
-    fill_to(band_.end);
-  }
-
- private:
-  // The start of the first or last output row that the current row's windows reach.
-  int64_t row_start(bool last) const {
-    const auto clip = [last](const Axis& axis, int64_t window) {
-      return std::clamp<int64_t>(position(axis, window, last ? axis.kernel - 1 : 0), 0, axis.full - 1);
-    };
-    return ((site_.image * g_.z.full + clip(g_.z, site_.z)) * g_.y.full + clip(g_.y, site_.y)) * g_.x.full *
-           g_.channels;
   }
 
   void fill_to(int64_t end) {

@@ -24,8 +24,8 @@ bool SparseConv::suits(const Geometry& g, const ConvSpec& spec) {
                        std::max(g.x.full, g.x.pooled) <= 1 << 16;
   // Listing a value costs as much as some forty vector products, and a product costs more than a dense one.
   const int64_t products = spec.y.kernel * spec.x.kernel * spec.channels / (best_kernels().vector_bytes / 4);
-  return applies && g.x.kernel == 2 && g.y.kernel >= 2 &&
-         spec.channels * 2 >= best_kernels().vector_bytes && products >= 36;
+  return applies && g.x.kernel == 2 && g.y.kernel >= 2 && spec.channels * 2 >= best_kernels().vector_bytes &&
+         products >= 36;
 }
 
 SparseConv::SparseConv(Unpool unpool, ConvSpec spec, const float* weights, const float* bias)
@@ -36,7 +36,8 @@ SparseConv::SparseConv(Unpool unpool, ConvSpec spec, const float* weights, const
   vectors_ = static_cast<int>(ceil_div(vectors, output_blocks_));
   block_channels_ = vectors_ * lanes;
   input_blocks_ =
-      ceil_div(g.channels, std::clamp<int64_t>(kPassBytes / (4 * spec_.x.kernel * block_channels_), 1, kMaxBlockInputs));
+      ceil_div(g.channels,
+               std::clamp<int64_t>(kPassBytes / (4 * spec_.x.kernel * block_channels_), 1, kMaxBlockInputs));
   block_inputs_ = ceil_div(g.channels, input_blocks_);
   tap_size_ = block_inputs_ * block_channels_;
   starts_bytes_ = round_up(g.y.kernel * (g.x.full + 1) * 4, sizeof(SparseEntry));
@@ -69,7 +70,8 @@ SparseConv::Lists SparseConv::lists_at(const Rows& lists, int64_t pooled_row, in
 
 // Returns how many indices named a cell.
 template <class I>
-int64_t SparseConv::compress_block(const float* values, const I* indices, Range channels, int64_t y, Lists lists) const {
+int64_t SparseConv::compress_block(const float* values, const I* indices, Range channels, int64_t y,
+                                   Lists lists) const {
   const Geometry g = geometry();
   const int64_t inputs = channels.end - channels.begin, step = block_channels_;
   int64_t placed = 0;
@@ -106,7 +108,8 @@ void SparseConv::compress(const Rows& values, const Rows& indices, const Rows& l
       int64_t placed = 0;
       for (int64_t block = 0; block < input_blocks_; ++block) {
         const Range channels = {block * block_inputs_, std::min((block + 1) * block_inputs_, g.channels)};
-        placed += compress_block(values.row(row), indices.row<I>(row), channels, row % g.y.pooled, lists_at(lists, row, block));
+        placed += compress_block(values.row(row), indices.row<I>(row), channels, row % g.y.pooled,
+                                 lists_at(lists, row, block));
       }
       if (placed != g.x.pooled * g.channels) unpool_.check_rows(indices.row<I>(0), {row, row + 1});
     }

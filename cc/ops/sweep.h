@@ -1,5 +1,5 @@
 // The walk over windows that pool and unpool share. It cuts rows into runs that whole vectors can serve
-// without leaving the row, and hands what remains to the op's scalar form.
+// without leaving the rows that it was given, and hands what remains to the op's scalar form.
 #pragma once
 
 #include "kernels/kernels.h"
@@ -22,6 +22,9 @@ struct Sweep {
   WindowKernel* vectors;
   int lanes;
   WindowRun settings{};  // The fields that all runs share.
+
+ private:
+  class Walk;
 };
 
 }  // namespace tflite_ops

@@ -41,9 +41,13 @@ Sweep::Scalar* scalar_unpool(Type values, Type indices) {
   });
 }
 
-// The cells of an axis that tiling windows cover.
+bool leaves_no_gaps(const Axis& axis) {
+  return axis.kernel >= axis.stride && (axis.dilation == 1 || axis.kernel == 1);
+}
+
+// The cells of an axis that windows with no gaps cover.
 int64_t covered(const Axis& axis) {
-  return greater<int64_t>(lesser(position(axis, axis.pooled), axis.full), 0);
+  return greater<int64_t>(lesser(position(axis, axis.pooled - 1) + axis.kernel, axis.full), 0);
 }
 
 bool fits_exactly(const Axis& axis) { return axis.pad == 0 && axis.full == axis.pooled * axis.stride; }
@@ -65,8 +69,18 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
       scatter_(plan_, options.overlap, advice),
       activation_(options.activation) {
   sweep_.settings.fill = streaming_sweep_.settings.fill = scatter_.empty_value();
-  streaming_sweep_.settings.stream =
-      count_bytes(plan_.full) >= kStreamBytes && writes_whole_lines(plan_) && !activation_.active();
+  if (count_bytes(plan_.full) >= kStreamBytes && writes_whole_lines(plan_) && !activation_.active()) {
+    streaming_sweep_.settings.writes = Writes::kStream;
+  }
+  // Touching every cell of a window pays while a vector serves about as many values as that.
+  const Geometry& g = plan_.geometry;
+  if (!windows_tile(g) && leaves_no_gaps(g.z) && leaves_no_gaps(g.y) && leaves_no_gaps(g.x) &&
+      options.overlap == Overlap::kLast && sweep_.vectors && g.channels >= sweep_.lanes &&
+      2 * window_cells(g) <= 3 * sweep_.lanes) {
+    sweep_.settings.writes = Writes::kMerge;
+    sweep_.scalar = [](const Sweep&, const WindowData&, const Site&, int64_t) { return false; };
+    streaming_sweep_ = sweep_;
+  }
 }
 
 const Sweep& Unpool::sweep_for(const void* output, bool keep_in_cache) const {
@@ -75,14 +89,18 @@ const Sweep& Unpool::sweep_for(const void* output, bool keep_in_cache) const {
 
 void Unpool::run(const WindowData& data, ThreadPool& threads, bool keep_in_cache) const {
   // The scatter takes over if a flat index leaves its window, and finds the index to blame if one is bad.
-  if (!run_tiles(data, threads, sweep_for(data.full, keep_in_cache))) scatter_.run(data, threads);
+  if (!run_windows(data, threads, sweep_for(data.full, keep_in_cache))) scatter_.run(data, threads);
   activate(activation_, plan_.full, data.full, {0, count_elements(plan_.full.shape)});
 }
 
-bool Unpool::run_tiles(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const {
-  if (!windows_tile(plan_.geometry) || count_elements(plan_.pooled.shape) == 0) return false;
+bool Unpool::run_windows(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const {
+  const Geometry& g = plan_.geometry;
+  const bool merges = sweep.settings.writes == Writes::kMerge;
+  if ((!merges && !windows_tile(g)) || count_elements(plan_.pooled.shape) == 0) return false;
+  // Overlapping windows must be written in order, so a thread takes whole images.
+  const int64_t grain = round_up(rows_per_task(plan_), merges ? g.z.pooled * g.y.pooled : 1);
   std::atomic<bool> placed{true};
-  threads.run(pooled_rows(plan_.geometry), rows_per_task(plan_), [&](Range rows, int) {
+  threads.run(pooled_rows(g), grain, [&](Range rows, int) {
     if (placed && !sweep.run(data, rows)) placed = false;
   });
   if (placed) fill_margins(data.full);

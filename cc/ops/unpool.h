@@ -26,7 +26,7 @@ class Unpool {
 
  private:
   const Sweep& sweep_for(const void* output, bool keep_in_cache) const;
-  bool run_tiles(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const;
+  bool run_windows(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const;
   void fill_margins(void* output) const;
 
   WindowPlan plan_;

@@ -8,7 +8,9 @@ namespace {
 constexpr int64_t kLineFloats = kCacheLine / sizeof(float);
 
 // Tiles are numbered so that those before `tile` cover all rows above its first.
-int64_t first_row(const Axis& y, int outputs, int64_t tile) { return tile / y.dilation * y.dilation * outputs + tile % y.dilation; }
+int64_t first_row(const Axis& y, int outputs, int64_t tile) {
+  return tile / y.dilation * y.dilation * outputs + tile % y.dilation;
+}
 
 int64_t count_tiles(const Axis& y, int outputs) {
   const int64_t span = y.dilation * outputs;
@@ -23,18 +25,23 @@ int64_t row_stride(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) 
 bool WinogradConv::suits(const ConvSpec& spec) {
   const Axis& y = spec.y;
   const ChannelSpan& source = spec.sources.front();
-  if (spec.kind != ConvKind::kDense || spec.sources.size() != 1 || source.count != source.pixel_stride || y.stride != 1 ||
-      (y.kernel != 3 && y.kernel != 5 && y.kernel != 7)) {
+  if (spec.kind != ConvKind::kDense || spec.sources.size() != 1 || source.count != source.pixel_stride ||
+      y.stride != 1 || (y.kernel != 3 && y.kernel != 5 && y.kernel != 7)) {
     return false;
   }
-  // Narrow layers spend the gain on the transforms. For wide ones, twice the weights would show in peak memory.
-  if (std::min(source.count, spec.channels) < kLineFloats || source.count * spec.channels > 128 * 128 || spec.x.full == 0) return false;
+  // Narrow layers spend the gain on the transforms. For wide ones, twice the weights would show in peak
+  // memory.
+  if (std::min(source.count, spec.channels) < kLineFloats || source.count * spec.channels > 128 * 128 ||
+      spec.x.full == 0)
+    return false;
   const WinogradTile tile = winograd_tile(static_cast<int>(y.kernel));
   int64_t direct_rows = 0;
-  for (int64_t row = 0; row < y.pooled; ++row) direct_rows += std::max<int64_t>(real_taps(y, row).end - real_taps(y, row).begin, 0);
+  for (int64_t row = 0; row < y.pooled; ++row)
+    direct_rows += std::max<int64_t>(real_taps(y, row).end - real_taps(y, row).begin, 0);
   // In products per pixel: each point costs a row's convolution, and the transforms some twelve per channel.
   const int64_t row = spec.x.kernel * source.count * spec.channels;
-  return count_tiles(y, tile.outputs) * tile.points * (row + 12 * (source.count + spec.channels)) < direct_rows * row * 9 / 10;
+  return count_tiles(y, tile.outputs) * tile.points * (row + 12 * (source.count + spec.channels)) <
+         direct_rows * row * 9 / 10;
 }
 
 WinogradConv::WinogradConv(ConvSpec spec, const float* weights, const float* bias)
@@ -51,7 +58,8 @@ WinogradConv::WinogradConv(ConvSpec spec, const float* weights, const float* bia
     for (int64_t output = 0; output < spec_.channels; ++output) {
       for (int64_t i = 0; i < row_weights; ++i) {
         double sum = 0;
-        for (int tap = 0; tap < tile_.taps; ++tap) sum += tile_.weights_to_points[point][tap] * weights[(output * tile_.taps + tap) * row_weights + i];
+        for (int tap = 0; tap < tile_.taps; ++tap)
+          sum += tile_.weights_to_points[point][tap] * weights[(output * tile_.taps + tap) * row_weights + i];
         evaluated[output * row_weights + i] = static_cast<float>(sum);
       }
     }
@@ -66,19 +74,23 @@ WinogradConv::WinogradConv(ConvSpec spec, const float* weights, const float* bia
 
 // The inputs at the points, which the outputs then replace; the products; and the convolutions' own memory.
 int64_t WinogradConv::scratch_bytes() const {
-  return tile_.points * (std::max(input_stride_, output_stride_) + output_stride_) * static_cast<int64_t>(sizeof(float)) + points_.front().scratch_bytes();
+  return tile_.points * (std::max(input_stride_, output_stride_) + output_stride_) *
+             static_cast<int64_t>(sizeof(float)) +
+         points_.front().scratch_bytes();
 }
 
 void WinogradConv::run(const ConvData& data, Range tiles) const {
   const Axis& y = spec_.y;
   const WinogradKernels transforms = kernels_.winograd(y.kernel);
   const int64_t input_length = zeros_.size(), stride = std::max(input_stride_, output_stride_);
-  float *inputs[kMaxPoints], *products[kMaxPoints], *outputs[kMaxPoints], *scratch = static_cast<float*>(data.scratch);
+  float *inputs[kMaxPoints], *products[kMaxPoints], *outputs[kMaxPoints],
+      *scratch = static_cast<float*>(data.scratch);
   for (int point = 0; point < tile_.points; ++point, scratch += stride + output_stride_) {
     outputs[point] = scratch, inputs[point] = scratch + left_, products[point] = scratch + stride;
   }
   for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-    const int64_t image = tile / tiles_per_image_, first = first_row(y, tile_.outputs, tile % tiles_per_image_);
+    const int64_t image = tile / tiles_per_image_,
+                  first = first_row(y, tile_.outputs, tile % tiles_per_image_);
     const float* rows[kMaxPoints];
     for (int i = 0; i < tile_.points; ++i) {
       const int64_t row = position(y, first, i);
@@ -93,7 +105,8 @@ void WinogradConv::run(const ConvData& data, Range tiles) const {
     }
     transforms.from_points(products, outputs, spec_.x.pooled * spec_.channels);
     for (int64_t i = 0, row = first; i < tile_.outputs && row < y.pooled; ++i, row += y.dilation) {
-      kernels_.finish(finisher_.at(data, image * y.pooled + row, 0, 1), outputs[i], spec_.channels, {0, spec_.x.pooled}, {0, spec_.channels});
+      kernels_.finish(finisher_.at(data, image * y.pooled + row, 0, 1), outputs[i], spec_.channels,
+                      {0, spec_.x.pooled}, {0, spec_.channels});
     }
   }
 }

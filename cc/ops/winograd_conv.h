@@ -32,7 +32,7 @@ class WinogradConv {
   int64_t tiles_per_image_;
   Finisher finisher_;
   std::vector<Conv> points_;
-  std::vector<float> zeros_;  // A row of the padding.
+  std::vector<float> zeros_;                     // A row of the padding.
   int64_t left_, input_stride_, output_stride_;  // Of the rows in scratch memory, in floats.
 };
 

@@ -53,9 +53,11 @@ void Delegate::Claim::mark_layers_before_pools(const Subgraph& subgraph) {
   std::set<int> reach_a_pool;
   for (auto node = subgraph.nodes.rbegin(); node != subgraph.nodes.rend(); ++node) {
     const auto layer = layers.find(node->index);
-    const bool precedes = std::any_of(node->io.outputs->begin(), node->io.outputs->end(), [&](int output) { return reach_a_pool.count(output); });
+    const bool precedes = std::any_of(node->io.outputs->begin(), node->io.outputs->end(),
+                                      [&](int output) { return reach_a_pool.count(output); });
     if (layer != layers.end()) layer->second.precedes_indices = precedes;
-    if (precedes || (layer != layers.end() && layer->second.op == Op::kPool)) reach_a_pool.insert(node->io.inputs->begin(), node->io.inputs->end());
+    if (precedes || (layer != layers.end() && layer->second.op == Op::kPool))
+      reach_a_pool.insert(node->io.inputs->begin(), node->io.inputs->end());
   }
 }
 
