@@ -77,8 +77,7 @@ def test_the_networks_of_the_papers(network, spelling, batch):
     content, x = tflite_ops.convert(model), pictures(1, 360, 480, 3)
     [scores] = run(content, x)
     assert_labels_agree(np.moveaxis(scores, -1, 1), np.moveaxis(model(x), -1, 1))
-    # With an open batch, a transposed convolution has to compute its output's shape.
-    assert set(op_counts(content)) <= NETWORK_OPS | (set() if batch else {"SHAPE", "PACK"})
+    assert set(op_counts(content)) <= NETWORK_OPS | {"DEPTH_TO_SPACE"}
     assert len(content) < 1.1 * 4 * model.count_params()
 
 

@@ -77,14 +77,21 @@ def small_model(keras, ours, **options):
     return keras.Model(picture, ours.CropLike(offset=(1, 2), **options)([unpooled, values]))
 
 
-@pytest.mark.parametrize(("jit", "dtype"), [(False, "float32"), (True, "float32"), (False, "mixed_float16")])
-def test_training_lowers_the_loss(keras, ours, jit, dtype):
-    model = small_model(keras, ours, dtype=dtype)
-    model.compile(keras.optimizers.SGD(0.1), "mse", jit_compile=jit)
-    losses = [
-        model.train_on_batch(pictures(4, 7, 9, 3), np.zeros((4, 4, 5, 4), np.float32)) for _ in range(20)
-    ]
+def assert_learns(model, jit_compile=False):
+    model.compile("sgd", "mse", jit_compile=jit_compile)
+    model.optimizer.learning_rate = 0.1
+    x, y = pictures(4, 7, 9, 3), np.zeros((4, 4, 5, 4), np.float32)
+    losses = [model.train_on_batch(x, y) for _ in range(20)]
     assert losses[-1] < losses[0] / 2
+
+
+@pytest.mark.parametrize("dtype", ["float32", "mixed_float16"])
+def test_training_lowers_the_loss(keras, ours, dtype):
+    assert_learns(small_model(keras, ours, dtype=dtype))
+
+
+def test_training_under_xla():
+    assert_learns(small_model(tf.keras, tflite_ops.keras), jit_compile=True)
 
 
 @pytest.mark.parametrize("suffix", [".keras", ".h5"])

@@ -16,7 +16,9 @@ _convolution, _depthwise = tf.nn.convolution, tf.nn.depthwise_conv2d
 
 @contextlib.contextmanager
 def native_dilation() -> Iterator[None]:
-    with mock.patch.multiple(tf.nn, convolution=_native_convolution, depthwise_conv2d=_native_depthwise):
+    natives: dict[str, Any] = {"convolution": _native_convolution, "depthwise_conv2d": _native_depthwise}
+    # tf-keras calls the second module.
+    with mock.patch.multiple(tf.nn, **natives), mock.patch.multiple(tf.compat.v2.nn, **natives):
         yield
 
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tflite_ops.convert.frontends import Arrays, Exported, Trace, random_inputs
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
 from tflite_ops.graph import Graph, Signature, read_model, write_model
-from tflite_ops.graph.options import OWN_POOL, TENSORFLOW_POOL
+from tflite_ops.graph.options import OPTIONS_OF, OWN_POOL, TENSORFLOW_POOL
 from tflite_ops.keras.dilation import native_dilation
 from tflite_ops.keras.marker import is_call_of, resolve_marks
 from tflite_ops.keras.saved import load_model, root_cause
@@ -43,13 +43,15 @@ def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> E
     try:
         # An eager call builds a model that has no weights yet, and gives the outputs' order.
         output_names = list(forward(*map(tf.constant, to_model_layout(inputs))))
-        converted = read_model(_convert(lambda *tensors: list(forward(*tensors).values()), signature))
+        content, layers = _convert(lambda *tensors: list(forward(*tensors).values()), signature)
         run = _tracer(forward, signature, output_names)
     except Exception as error:
         # The model is the user's code, and may raise anything.
         raise ConversionError(f"TensorFlow cannot convert {model.name}: {root_cause(error)}") from error
+    converted = read_model(content)
     for graph in converted.graphs:
         resolve_marks(graph)
+        _refuse_unknown_ops(graph, layers)
     _arrange_ends(converted.main, names, output_names, to_model_layout(inputs))
     return Exported(
         write_model(converted), inputs, lambda arrays: run(to_model_layout(arrays)), to_model_layout
@@ -99,7 +101,9 @@ def _call(model: Any, tensors: Sequence[Any]) -> dict[str, Any]:
     return dict(zip(names, outputs, strict=True))
 
 
-def _convert(forward: Callable[..., list[Any]], signature: list[Any]) -> bytes:
+def _convert(forward: Callable[..., list[Any]], signature: list[Any]) -> tuple[bytes, dict[str, str]]:
+    """The .tflite file, and for each type of TensorFlow op the first layer that uses it."""
+
     def serve(*tensors: Any) -> dict[str, Any]:
         return {f"y{n}": y for n, y in enumerate(forward(*tensors))}
 
@@ -110,7 +114,15 @@ def _convert(forward: Callable[..., list[Any]], signature: list[Any]) -> bytes:
     root.weights = list(function.variables)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], root)
     converter.allow_custom_ops = True
-    return bytes(converter.convert())
+    layers = {op.type: _layer_name(op.name) for op in reversed(function.graph.get_operations())}
+    return bytes(converter.convert()), layers
+
+
+def _refuse_unknown_ops(graph: Graph, layers: dict[str, str]) -> None:
+    for node in graph.nodes:
+        if node.is_custom and node.op not in OPTIONS_OF:
+            layer = layers.get(node.op) or ", ".join(tensor.name for tensor in node.outputs)
+            raise ConversionError(f"the layer {layer} uses TensorFlow's {node.op}, which has no TFLite op")
 
 
 def _tracer(forward: Callable[..., Any], signature: list[Any], names: list[str]) -> Callable[[Arrays], Trace]:
