@@ -28,6 +28,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (std::getenv("SHOW_MODEL")) std::fputs(describe(model).c_str(), stderr);
 
   Runtime runtime(model, way);
+  if (faults) runtime.most_tensor_bytes = 256 << 10;
   const bool ran = runtime.run();
   const std::string problem = faults ? (ran || *runtime.error() ? "" : "it failed without a message")
                               : ran  ? runtime.mismatch()

@@ -12,7 +12,6 @@ namespace {
 
 using Role = Array::Role;
 
-constexpr size_t kMostTensorBytes = 32 << 20;
 constexpr int kOneScale = 1;
 abi::AffineQuantization per_tensor = {&kOneScale};
 
@@ -113,7 +112,7 @@ void Runtime::set_shape(size_t index, IntArray dims) {
 
 bool Runtime::allocate(size_t index) {
   abi::Tensor& tensor = tensors_[index];
-  if (tensor.bytes > kMostTensorBytes || posix_memalign(&tensor.data, 64, tensor.bytes) != 0) {
+  if (tensor.bytes > most_tensor_bytes || posix_memalign(&tensor.data, 64, tensor.bytes) != 0) {
     report_error(&context_, "the test runtime has no room for tensor %zu", index);
     return false;
   }

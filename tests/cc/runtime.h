@@ -37,6 +37,9 @@ class Runtime {
 
   abi::Context& context() { return context_; }
 
+  // A model with a larger tensor is prepared, but not run.
+  size_t most_tensor_bytes = 32 << 20;
+
  private:
   struct Free {
     void operator()(void* memory) const { std::free(memory); }

@@ -117,7 +117,7 @@ TEST(robust_to_each_allocation_failing) {
 TEST(robust_to_another_tensor_layout) {
   const Model model = encoder_decoder(1, 2);
   for (Way way : kWays) {
-    for (size_t extra = sizeof(void*); extra <= 64; extra += sizeof(void*)) {
+    for (size_t extra = sizeof(void*); extra < sizeof(abi::Tensor); extra += sizeof(void*)) {
       Runtime runtime(model, way);
       abi::Context& context = runtime.context();
       const size_t size = sizeof(abi::Tensor) + extra;
