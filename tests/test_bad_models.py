@@ -167,6 +167,13 @@ def test_a_bad_delegate_option(runtime, options, message):
         interpreter_module(runtime).load_delegate(tflite_ops.library_path(), options)
 
 
+def test_a_file_that_was_cut_short(runtime, tmp_path):
+    model = one_node(POOL, raw(), [t()], [t(), t()])
+    (path := tmp_path / "short.tflite").write_bytes(model[: len(model) // 2])
+    with pytest.raises(ValueError, match=r"cut short|not a valid [Ff]lat[Bb]uffer"):
+        tflite_ops.Interpreter(path, runtime=runtime)
+
+
 def test_an_unknown_runtime():
     with pytest.raises(tflite_ops.ArgumentError, match="runtime is 'onnx', but must be one of 'litert'"):
         tflite_ops.Interpreter(model_content=b"", runtime="onnx")

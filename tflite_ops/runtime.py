@@ -3,11 +3,13 @@
 import importlib
 import importlib.util
 import os
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from tflite_ops import native
 from tflite_ops.errors import ArgumentError, Error
+from tflite_ops.graph.bounds import check_bounds
 
 # Each runtime's interpreter module, and what to install for it, in order of preference.
 RUNTIMES = {
@@ -56,6 +58,8 @@ def Interpreter(
     With `fuse`, our kernels also take the layers around our ops wherever that is faster.
     """
     module = interpreter_module(runtime)
+    if module.__name__ == RUNTIMES["tflite_runtime"][0]:
+        _check_model(model_path, model_content)
     # A fused tensor never exists, so it could not be preserved.
     fuse = fuse and not kwargs.get("experimental_preserve_all_tensors")
     delegate = module.load_delegate(native.library_path(), {"fuse": bool(fuse)})
@@ -67,6 +71,14 @@ def Interpreter(
     )
     interpreter.tflite_ops_delegate = delegate
     return interpreter
+
+
+def _check_model(path: str | os.PathLike[str] | None, content: bytes | None) -> None:
+    """tflite-runtime crashes on a file that was cut short. It reports a missing one by itself."""
+    if content:
+        check_bounds(content)
+    elif path and os.path.isfile(path):
+        check_bounds(Path(path).read_bytes())
 
 
 def groups(interpreter: Any) -> list[Group]:

@@ -76,6 +76,10 @@ Shape conv_shape(const Graph& graph, Layer& layer) {
   }
   layer.window.kernel = {weights[1], weights[2]};
   layer.window = completed(layer.window);
+  if (layer.op == Op::kTransposedConv && count_elements(layer.window.stride) > kMaxPhases) {
+    fail("stride ", layer.window.stride, " is too large: the limit is ", kMaxPhases,
+         " for the product of its entries");
+  }
   const Shape size = layer.op == Op::kTransposedConv
                          ? transposed_size(layer, input)
                          : Shape{conv_axis(graph, layer, 0).pooled, conv_axis(graph, layer, 1).pooled};

@@ -8,6 +8,9 @@ namespace tflite_ops {
 // The interpreter counts a tensor's elements in an int.
 constexpr int64_t kMaxTensorElements = lesser<int64_t>(INT32_MAX, kMaxElements);
 
+// A transposed convolution is one convolution for each cell of its stride. FCN-32s has 1024.
+constexpr int64_t kMaxPhases = 4096;
+
 // Fails with the layer's name. Afterwards each unpool's options state its size and padding outright.
 void infer_shapes(Graph& graph);
 

@@ -8,19 +8,22 @@
 
 namespace tflite_ops {
 
-// Maps the sign-extended bits of halves, scalar or vector, to integers in the same order, NaN lowest.
-template <class Bits>
-TFLITE_OPS_PORTABLE Bits half_rank(Bits bits) {
-  const Bits magnitude = bits & 0x7fff;
-  return magnitude > 0x7c00 ? Bits{} - 0x7fff : bits < 0 ? -magnitude : magnitude;
+// Maps the sign-extended bits of floats of type T, scalar or vector, to integers in the same order, NaN
+// lowest.
+template <class T, class Bits>
+TFLITE_OPS_PORTABLE Bits rank_of(Bits bits) {
+  constexpr int kMagnitude = sizeof(T) == 2 ? 0x7fff : 0x7fffffff,
+                kInfinity = sizeof(T) == 2 ? 0x7c00 : 0x7f800000;
+  const Bits magnitude = bits & kMagnitude;
+  return magnitude > kInfinity ? Bits{} - kMagnitude : bits < 0 ? -magnitude : magnitude;
 }
 
 // Whether a later cell takes the maximum from an earlier one.
 template <class T>
 TFLITE_OPS_PORTABLE bool beats(T later, T earlier) {
   if constexpr (std::is_same_v<T, Half>) {
-    return half_rank<int>(static_cast<int16_t>(later.bits)) >
-           half_rank<int>(static_cast<int16_t>(earlier.bits));
+    return rank_of<Half, int>(static_cast<int16_t>(later.bits)) >
+           rank_of<Half, int>(static_cast<int16_t>(earlier.bits));
   } else if constexpr (std::is_floating_point_v<T>) {
     return !(later <= earlier) && later == later;
   } else {

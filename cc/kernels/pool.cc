@@ -8,8 +8,9 @@ namespace {
 template <class T, class I>
 struct PoolWindows {
   using Codes = CodesFor<T, I>;
-  static constexpr bool kHalf = std::is_same_v<T, Half>;
-  using Stored = std::conditional_t<kHalf, int16_t, T>;
+  static constexpr bool kByBits =
+      std::is_same_v<T, Half> || (std::is_same_v<T, float> && !kComparesDenormals);
+  using Stored = std::conditional_t<kByBits, Signed<sizeof(T)>, T>;
   using Values = std::conditional_t<sizeof(Stored) == sizeof(LaneOf<Codes>), Vec<Stored>, Codes>;
 
   explicit PoolWindows(const WindowRun& run)
@@ -19,7 +20,7 @@ struct PoolWindows {
         bias(run.index_bias) {}
 
   [[gnu::always_inline]] static Values rank(Values values) {
-    if constexpr (kHalf) return half_rank(values);
+    if constexpr (kByBits) return rank_of<T>(values);
     return values;
   }
 

@@ -24,6 +24,13 @@ constexpr int kRegisters = 32;
 constexpr int kRegisters = kVectorBytes == 64 ? 32 : 16;
 #endif
 
+// 32-bit NEON takes denormals for zero.
+#ifdef __arm__
+constexpr bool kComparesDenormals = false;
+#else
+constexpr bool kComparesDenormals = true;
+#endif
+
 template <class T, int N>
 struct VectorOf {
   typedef T type __attribute__((vector_size(N * sizeof(T))));
@@ -183,6 +190,11 @@ TFLITE_OPS_PORTABLE Floats broadcast(const float* from) {
   if constexpr (Count == 8) return _mm512_maskz_broadcast_f32x8(0xffff, _mm256_loadu_ps(from));
 #elif TFLITE_OPS_VECTOR_BYTES == 32
   if constexpr (Count == 4) return _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
+#elif defined(__arm__)
+  if constexpr (Count == 2) return bit_cast<Floats>(vcombine_f32(vld1_f32(from), vld1_f32(from)));
+#elif defined(__aarch64__)
+  // The load that repeats a pair takes no offset.
+  if constexpr (Count == 2) from = pinned(from);
 #endif
   if constexpr (Count == 2) {
     uint64_t pair;

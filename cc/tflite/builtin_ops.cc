@@ -121,6 +121,7 @@ class Reader {
     const Shape input = shape(layer_.inputs[0]), output = integers(0, 4);
     require(transposes_to(layer_.window, 0, input[1], output[1]) &&
             transposes_to(layer_.window, 1, input[2], output[2]));
+    require(count_elements(layer_.window.stride) <= kMaxPhases);
     layer_.declared_size = {output[1], output[2]};
     return layer_;
   }
