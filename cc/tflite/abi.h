@@ -7,6 +7,8 @@
 
 namespace tflite_ops::abi {
 
+constexpr bool k64 = sizeof(void*) == 8;
+
 enum Status : int { kOk = 0, kError = 1 };
 
 enum ElementType : int {
@@ -102,7 +104,9 @@ struct Registration {
   Builtin builtin_code;
   const char* custom_name;
   int version;
-  void* later_fields[16];  // The struct has grown, and each runtime reads as much as it knows of.
+  // The struct has grown, and each runtime reads as much as it knows of. But it is also passed by value, and
+  // on 32-bit ARM its exact size and alignment decide where the arguments after it go.
+  uint64_t later_fields[k64 ? 16 : 2];
 };
 
 struct Context {
@@ -145,11 +149,11 @@ struct ConcatenationParams { int32_t axis, activation; };
 struct StridedSliceParams { int32_t begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask; bool offset; };
 // clang-format on
 
-constexpr bool k64 = sizeof(void*) == 8;
 static_assert(sizeof(Tensor) == (k64 ? 112 : 64) && offsetof(Tensor, bytes) == (k64 ? 40 : 24));
 static_assert(offsetof(Tensor, quantization_type) == (k64 ? 80 : 48));
 static_assert(offsetof(Node, custom_options_size) == 7 * sizeof(void*));
 static_assert(offsetof(Registration, version) == 7 * sizeof(void*));
+static_assert(k64 || (sizeof(Registration) == 48 && alignof(Registration) == 8));
 static_assert(offsetof(Context, recommended_num_threads) == 9 * sizeof(void*));
 static_assert(offsetof(Delegate, flags) == (k64 ? 40 : 24));
 
