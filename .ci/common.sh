@@ -31,7 +31,7 @@ need_conda() { exclusively conda _conda_create "$@"; }
 _make_tools() {
   [[ ! -e $work/tools/done ]] || return 0
   python3 -m venv "$work/tools"
-  "$work/tools/bin/pip" install -q uv cmake ninja auditwheel patchelf
+  "$work/tools/bin/pip" install -q uv cmake ninja auditwheel patchelf wheel
   touch "$work/tools/done"
 }
 need_tools() { exclusively tools _make_tools; }
@@ -57,6 +57,10 @@ _make_wheel() {
   CXX=$work/conda/gcc-$arch/bin/$arch-conda-linux-gnu-g++ LDFLAGS="-static-libstdc++ -Wl,--gc-sections" \
     _PYTHON_HOST_PLATFORM=linux-$arch uv build -q --out-dir "$out/plain" -C cmake.define.TFLITE_OPS_WERROR=ON \
     -C cmake.define.CMAKE_SYSTEM_NAME=Linux -C "cmake.define.CMAKE_SYSTEM_PROCESSOR=$arch"
+  # This compiler writes its own folder into the library's search path.
+  "$work/tools/bin/wheel" unpack --dest "$out/unpacked" "$out"/plain/*.whl
+  patchelf --remove-rpath "$out"/unpacked/*/tflite_ops/libtflite_ops.so
+  "$work/tools/bin/wheel" pack --dest-dir "$out/plain" "$out"/unpacked/*
   auditwheel repair --wheel-dir "$out" "$out"/plain/*.whl
   touch "$out/done"
 }

@@ -11,6 +11,7 @@ run_main_job() (
   bytes=$(stat -c %s "$library")
   echo "$library has $bytes bytes"
   ((bytes < 1500000))
+  [[ -z $(patchelf --print-rpath "$library") ]]
   diff <(nm -D --defined-only --format=just-symbols "$library" | sort) \
     <(grep -oE '\btflite_(ops|plugin)_\w+\(' "$root/cc/api/tflite_ops.h" | tr -d '(' | sort -u)
 )
