@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-
 import running
+
 from tflite_ops.graph import read_model
 
 # What ENet and SegNet are made of. Anything else is layout or index arithmetic that was left over.

@@ -63,6 +63,18 @@ def unread_indices(_, x):
     return F.max_pool2d(x, 3, 2, 1, return_indices=True)[0] + 1
 
 
+def decoder_head(self, x):
+    """Ops that care about layout, around a pair."""
+    values, indices = F.max_pool2d(self.convolution(x), 2, return_indices=True)
+    gated = values * values.mean((2, 3), keepdim=True).sigmoid()
+    scores = F.interpolate(F.max_unpool2d(gated, indices, 2), scale_factor=2, mode="bilinear")
+    return (
+        scores.softmax(1),
+        (scores + 1 / (1 + torch.arange(4.0)[:, None, None])).argmax(1),
+        values.flatten(1),
+    )
+
+
 def enlarging(rank, *window, **options):
     convolution = getattr(nn, f"ConvTranspose{rank}d")(4, 6, *window, **options)
     norm = getattr(nn, f"BatchNorm{rank}d")(6)
@@ -95,6 +107,7 @@ CASES = {
     "computed_indices": (lambda: Function(computed_indices), [(2, 3, 6, 8)]),
     "indices_of_another_input": (lambda: Function(indices_of_another_input), [(1, 3, 6, 8), (1, 3, 3, 4)]),
     "unread_indices": (lambda: Function(unread_indices), [(1, 3, 7, 8)]),
+    "decoder_head": (lambda: Function(decoder_head, convolution=nn.Conv2d(3, 4, 1)), [(1, 3, 4, 4)]),
     "3d_without_indices": (lambda: nn.MaxPool3d(2), [(1, 2, 4, 5, 6)]),
     "output_padding": (lambda: enlarging(2, 3, 2, 1, output_padding=1), [(1, 4, 5, 6)]),
     "output_padding_past_the_kernel": (lambda: enlarging(2, 2, 2, output_padding=(1, 0)), [(1, 4, 5, 6)]),

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from converted import assert_outputs, op_counts, run, code_blocks
+from converted import assert_outputs, code_blocks, op_counts, run
 from onnx import helper, numpy_helper
 from onnx.helper import make_node as node
 

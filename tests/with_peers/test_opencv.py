@@ -36,8 +36,8 @@ def their_pool(case):
 
 
 def test_pool():
-    # With no padding, OpenCV keeps a last window that starts beyond the input.
-    for case in (case for case in cases(2) if any(case.padding) or not case.drops_a_window):
+    # On an axis with no padding, OpenCV keeps a last window that starts beyond the input.
+    for case in (case for case in cases(2) if not case.drops_a_window):
         ours = max_pool_with_argmax(case.x, *case.window, ceil_mode=case.ceil_mode, **OPENCV)
         for got, expected in zip(ours, their_pool(case), strict=True):
             assert_same(got, expected, case)

@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import pytest
 import torch
-from converted import assert_outputs, run, code_blocks
+from converted import assert_outputs, code_blocks, run
 from torch import nn
 from torch.nn import functional as F
 from torch_cases import Function, case, outputs_of, round_trip

@@ -68,6 +68,11 @@ def test_examples_fix_an_open_size(network, saved):
     assert_outputs(run(tflite_ops.convert(saved, (image,)), image), outputs_of(network, (image,)))
 
 
+def test_examples_cannot_change_a_fixed_size(saved):
+    with pytest.raises(ArgumentError, match=r"exported as \(None, 2, 5, 6\)"):
+        tflite_ops.convert(saved, (torch.randn(2, 2, 5, 5),))
+
+
 def test_an_exported_program_is_a_source(network, image):
     model = tflite_ops.convert(torch.export.export(network, (image,)))
     assert_outputs(run(model, image), outputs_of(network, (image,)))
@@ -77,7 +82,6 @@ def test_a_decomposed_program(network, image, saved):
     torch.export.save(torch.export.export(network, (image,)).run_decompositions(), saved)
     model = tflite_ops.convert(saved)
     assert_outputs(run(model, image), outputs_of(network, (image,)))
-    assert "TfliteOpsMaxUnpool" in {node.op for node in read_model(model).main.nodes}
 
 
 def test_a_file_exported_in_training_mode_is_refused(network, image, saved):

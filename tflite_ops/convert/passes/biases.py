@@ -20,12 +20,11 @@ def fuse_biases(graph: Graph) -> None:
         if not reader or (added := _added_to_channels(reader, last.outputs[0])) is None:
             continue
         position, version = _BIAS[node.op]
-        biases = [tensor.data for tensor in node.inputs[position:] if tensor is not Node.ABSENT]
-        if any(bias is None for bias in biases):
+        biases = [tensor for tensor in node.inputs[position:] if tensor is not Node.ABSENT]
+        if any(bias.data is None for bias in biases):
             continue
-        node.inputs[position:] = [
-            Tensor.constant(np.broadcast_to(added + np.sum(biases, 0), channels), np.float32)
-        ]
+        total = added + sum(np.asarray(bias.data) for bias in biases)
+        node.inputs[position:] = [Tensor.constant(np.broadcast_to(total, channels), np.float32)]
         node.version = max(node.version, version)
         if activation_of(reader) == "NONE":
             last.outputs = reader.outputs

@@ -5,6 +5,7 @@ and adds it again before a ScatterND. So each index tensor is followed as a pool
 number for each plane. Where those numbers are the starts of the output's planes, the scatter is an unpool.
 """
 
+import copy
 import math
 from dataclasses import dataclass, replace
 
@@ -95,7 +96,9 @@ class Cut:
         ]
         # No builtin pools in 3D.
         if not wanted and len(attributes(node)["kernel_shape"]) < 3:
-            self.draft.keep(onnx.NodeProto(**_fields(node), output=node.output[:1]))
+            plain = copy.copy(node)
+            del plain.output[1:]
+            self.draft.keep(plain)
             return
         if node.output[0] not in self._read and not wanted:
             return
@@ -160,8 +163,11 @@ class Cut:
 
     def _restored_shape(self, flat: str) -> Shape:
         """The shape that a flat tensor is given next."""
-        readers = (node for node in self._graph.node if self.draft.is_reshape(node) and node.input[0] == flat)
-        shape = next((self._facts.shapes[node.output[0]] for node in readers), self._facts.shapes[flat])
+        name = flat
+        for node in self._graph.node:
+            if len(self._facts.shapes[name]) == 1 and self.draft.is_reshape(node) and node.input[0] == name:
+                name = node.output[0]
+        shape = self._facts.shapes[name]
         # A 1D unpool is exported as a 2D one of a single column.
         return shape[:3] if shape[3:] == (1,) else shape
 
@@ -181,10 +187,6 @@ class Cut:
             inputs, size = (self._exit(values, row), self._exit(index, row)), (1, math.prod(output))
         [y] = self.gaps.unpool(layer_of(node), *inputs, size, overlap).outputs
         self.draft.define(node.output[0], self._entry(y))
-
-
-def _fields(node: onnx.NodeProto) -> dict[str, object]:
-    return {field: getattr(node, field) for field in ("op_type", "name", "input", "attribute")}
 
 
 def _plane_starts(shape: Shape) -> Array:

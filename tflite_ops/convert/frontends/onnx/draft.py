@@ -26,6 +26,7 @@ class Draft:
     def __init__(self, facts: Facts) -> None:
         self.shapes = dict(facts.shapes)
         self.constants = dict(facts.constants)
+        self._dtypes = facts.dtypes
         self.inputs: list[onnx.ValueInfoProto] = []
         self.outputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
@@ -33,8 +34,13 @@ class Draft:
         self._names = (f"tflite_ops_{number}" for number in itertools.count())
 
     def is_reshape(self, node: onnx.NodeProto) -> bool:
-        keeps_order = node.op_type in _RESHAPES or (node.op_type == "Concat" and len(node.input) == 1)
-        return keeps_order and node.output[0] in self.shapes
+        """Whether a node gives its first input's elements in their order."""
+        if not node.input or not {node.input[0], node.output[0]} <= self.shapes.keys():
+            return False
+        before, after = self.shapes[node.input[0]], self.shapes[node.output[0]]
+        # An export that was not optimized has these where they do nothing.
+        is_idle = node.op_type in ("Concat", "Expand") or (node.op_type == "Transpose" and len(before) == 1)
+        return node.op_type in _RESHAPES or (is_idle and before == after)
 
     def keep(self, node: onnx.NodeProto) -> None:
         """Adds a node of the source."""
@@ -110,8 +116,13 @@ class Draft:
             for name, value in self.constants.items()
             if name in needed
         ]
+        # Where its own inference gives up, onnx2tf writes code for any size.
+        sized = [
+            name for node in nodes for name in node.output if name in self.shapes and name in self._dtypes
+        ]
+        known = [self._described(name, self._dtypes[name]) for name in sized]
         inputs = [value for value in self.inputs if value.name in needed]
-        graph = helper.make_graph(nodes[::-1], "main", inputs, self.outputs, weights)
+        graph = helper.make_graph(nodes[::-1], "main", inputs, self.outputs, weights, value_info=known)
         # Before version 4, weights had to be listed as inputs.
         return helper.make_model(
             graph, opset_imports=source.opset_import, ir_version=max(source.ir_version, 4)

@@ -83,14 +83,16 @@ def observe(model: onnx.ModelProto, inputs: Arrays) -> Facts:
     """Runs the model once. ONNX's shape inference stops at MaxUnpool, and miscounts with `ceil_mode`."""
     graph = model.graph
     constants = {weight.name: numpy_helper.to_array(weight) for weight in graph.initializer}
-    seen = run(model, inputs, [name for node in graph.node for name in node.output if name] or _ends(graph))
+    written = (name for node in graph.node for name in node.output if name)
+    seen = run(model, inputs, [*written, *(output.name for output in graph.output)])
     seen |= constants | {value.name: x for value, x in zip(real_inputs(graph), inputs, strict=True)}
     arrays = {name: value for name, value in seen.items() if isinstance(value, np.ndarray)}
     unsized = seen.keys() - arrays.keys()
     for node in graph.node:
         op, outputs = node.op_type, [name for name in node.output if name in arrays]
         sizes = filter(None, node.input[_SIZE_INPUT.get(op, len(node.input)) :])
-        if all(name in constants for name in reads(node)) and not op.startswith(_RANDOM):
+        read = node.input[:1] if op == "CastLike" else reads(node)
+        if all(name in constants for name in read) and not op.startswith(_RANDOM):
             constants |= {name: arrays[name] for name in outputs}
         elif op in _SIZED_BY_VALUES or unsized.intersection(node.input) or set(sizes) - constants.keys():
             unsized.update(outputs)
@@ -106,7 +108,3 @@ def observe(model: onnx.ModelProto, inputs: Arrays) -> Facts:
         {name: array.dtype for name, array in arrays.items()},
         constants,
     )
-
-
-def _ends(graph: onnx.GraphProto) -> list[str]:
-    return [value.name for value in graph.output]

@@ -33,7 +33,8 @@ def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> E
     module, inputs = _load(source, example_inputs)
     to_model_layout = all_channels_last if channels_last else unchanged
     program = trace(replica(module), _tensors(inputs))
-    model = _convert(program, all_channels_last(inputs), channels_last)
+    names = module.input_names if isinstance(module, SavedProgram) else [x.name for x in program.inputs]
+    model = _convert(program, names, all_channels_last(inputs), channels_last)
     return Exported(
         write_model(model), inputs, partial(_run, module, program, to_model_layout), to_model_layout
     )
@@ -43,6 +44,7 @@ def _load(source: Any, inputs: Arrays | None) -> tuple[torch.nn.Module, Arrays]:
     if isinstance(source, Path):
         source = SavedProgram(source)
         inputs = inputs or random_inputs((shape, numpy_type(dtype)) for shape, dtype in source.input_specs)
+        source.check_sizes(inputs)
     elif isinstance(source, torch.export.ExportedProgram):
         if inputs is None and source.example_inputs:
             inputs = tuple(x.numpy(force=True) for x in source.example_inputs[0])
@@ -92,13 +94,13 @@ def _run(module: torch.nn.Module, program: Program, to_model_layout: Any, inputs
     return Trace(to_model_layout(outputs), landmarks)
 
 
-def _convert(program: Program, inputs: Arrays, channels_last: bool) -> Model:
+def _convert(program: Program, names: list[str], inputs: Arrays, channels_last: bool) -> Model:
     cut = CutModule(program)
     entries = [np.zeros(entry.shape, entry.dtype) for entry in cut.gaps.entries]
     try:
         model = _litert(cut, tuple(map(in_float32, _tensors([*inputs, *entries]))))
     except Exception as error:
-        raise ConversionError(f"litert-torch cannot convert {_culprit(program)}: {summary(error)}") from error
+        raise ConversionError(f"litert-torch cannot convert {_culprit(program, error)}") from error
     graph, [signature] = model.main, model.main.signatures
     ins = [graph.inputs[signature.inputs[f"args_{n}"]] for n in range(len(signature.inputs))]
     outs = [graph.outputs[signature.outputs[f"output_{n}"]] for n in range(len(signature.outputs))]
@@ -107,7 +109,7 @@ def _convert(program: Program, inputs: Arrays, channels_last: bool) -> Model:
         tensor.name = ""
     cut.gaps.close(
         graph,
-        dict(zip((node.name for node in program.inputs), ins, strict=False)),
+        dict(zip(names, ins, strict=False)),
         dict(zip(program.outputs, outs, strict=False)),
         dict(
             zip(
@@ -135,10 +137,11 @@ class _OneCall(torch.nn.Module):
         self._node = node
 
     def forward(self, *inputs: torch.Tensor) -> Any:
-        return lower(self._node, dict(zip(self._node.all_input_nodes, inputs, strict=True)))
+        results = lower(self._node, dict(zip(self._node.all_input_nodes, inputs, strict=True)))
+        return tuple(result for result in pytree.tree_leaves(results) if result is not None)
 
 
-def _culprit(program: Program) -> str:
+def _culprit(program: Program, error: Exception) -> str:
     """Finds the layer by converting each kind of call alone, since litert-torch's errors do not name it."""
     kinds: dict[Any, fx.Node] = {}
     for node in program.calls:
@@ -154,6 +157,6 @@ def _culprit(program: Program) -> str:
         try:
             reads = [given.meta["val"] for given in node.all_input_nodes]
             _litert(_OneCall(node), tuple(in_float32(torch.zeros(x.shape, dtype=x.dtype)) for x in reads))
-        except Exception:
-            return f"the layer {layer_of(node)!r} ({node.target})"
-    return "the module"
+        except Exception as own_error:
+            return f"the layer {layer_of(node)!r} ({node.target}): {summary(own_error)}"
+    return f"the module: {summary(error)}"

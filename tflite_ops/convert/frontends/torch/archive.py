@@ -15,10 +15,11 @@ from typing import Any
 import torch
 from torch._export.serde import serialize
 
+from tflite_ops.convert.frontends import Arrays
 from tflite_ops.errors import ArgumentError, ConversionError
 
 MAX_BYTES = 4 << 30
-_ON_SIZES = {
+_ON_SIZES: dict[str, Any] = {
     f"_operator.{name}": getattr(operator, name)
     for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "neg", "eq", "ne", "lt", "le", "gt", "ge")
 } | {"torch.sym_max": max, "torch.sym_min": min, "torch.sym_float": float, "math.trunc": int}
@@ -53,30 +54,33 @@ class SavedProgram(torch.nn.Module):
         saved = json.loads(archive.read(f"{root}/models/model.json"))["graph_module"]
         self._graph = saved["graph"]
         self._output_keys = _keys(json.loads(saved["module_call_graph"][0]["signature"]["out_spec"])[1])
-        self._changed = [
-            body["buffer_name"]
-            for kind, body in map(_tagged, saved["signature"]["output_specs"])
-            if kind == "buffer_mutation"
-        ]
-        if self._changed:
-            raise ArgumentError(f"it changes {self._changed[0]!r} as it runs; export it in eval mode")
+        for kind, spec in map(_tagged, saved["signature"]["output_specs"]):
+            if kind != "user_output":
+                raise ArgumentError(f"it changes {[*spec.values()][-1]!r} as it runs; export it in eval mode")
         stored = _tensors(archive, root, "weights") | _tensors(archive, root, "constants")
         self._buffer_of: dict[str, str] = {}
-        self._inputs: list[str] = []
+        self.input_names: list[str] = []
         for kind, spec in map(_tagged, saved["signature"]["input_specs"]):
             if kind == "user_input":
-                self._inputs.append(spec["arg"]["as_tensor"]["name"])
+                self.input_names.append(spec["arg"]["as_tensor"]["name"])
             elif kind != "constant_input":
                 name = spec[f"{kind}_name"]
                 self._buffer_of[spec["arg"]["name"]] = buffer = f"saved/{name.replace('.', '/')}"
                 self.register_buffer(buffer, stored[name])
-        self.input_specs = [_spec(self._graph["tensor_values"][name]) for name in self._inputs]
+        self.input_specs = [_spec(self._graph["tensor_values"][name]) for name in self.input_names]
+
+    def check_sizes(self, inputs: Arrays) -> None:
+        """The graph has its fixed sizes built in, and could run on others and be wrong."""
+        if len(inputs) != len(self.input_names):
+            raise ArgumentError(f"the model takes {len(self.input_names)} inputs, not {len(inputs)}")
+        for name, x in zip(self.input_names, inputs, strict=True):
+            sizes = tuple(size.get("as_int") for size in self._graph["tensor_values"][name]["sizes"])
+            if x.ndim != len(sizes) or any(a not in (None, b) for a, b in zip(sizes, x.shape, strict=True)):
+                raise ArgumentError(f"the input {name!r} has shape {x.shape}, and was exported as {sizes}")
 
     def forward(self, *inputs: torch.Tensor) -> Any:
-        if len(inputs) != len(self._inputs):
-            raise ArgumentError(f"the program takes {len(self._inputs)} inputs, not {len(inputs)}")
         values = {name: getattr(self, buffer) for name, buffer in self._buffer_of.items()}
-        outputs = _run(self._graph, values | dict(zip(self._inputs, inputs, strict=True)))
+        outputs = _run(self._graph, values | dict(zip(self.input_names, inputs, strict=True)))
         return dict(zip(self._output_keys, outputs, strict=True)) if self._output_keys else outputs
 
 

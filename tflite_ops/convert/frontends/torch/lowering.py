@@ -33,6 +33,12 @@ def lower(node: fx.Node, values: Values) -> Any:
     if op in ("max_pool1d_with_indices", "max_pool2d_with_indices"):
         # Nothing reads these indices, or the pool would have been cut out.
         return getattr(torch, op.removesuffix("_with_indices"))(*given.values()), None
+    if op in ("view", "_unsafe_view"):
+        # The inputs are channels-last now, so the strides are not those that were traced.
+        return given["self"].reshape(given["size"]) if "size" in given else _call_with(node, given)
+    if op == "rsub" and not given["self"].is_floating_point():
+        # litert-torch swaps the operands of `size - indices`.
+        return given["self"] * -given["alpha"] + given["other"]
     return _call_with(node, given)
 
 

@@ -46,7 +46,7 @@ def replica(module: torch.nn.Module) -> torch.nn.Module:
 
 def trace(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Program:
     try:
-        with torch.no_grad():
+        with torch.no_grad(), fx.traceback.preserve_node_meta():
             exported = torch.export.export(module, tuple(inputs), strict=False)
         # This takes away in-place calls and `with` blocks, and lists what the module changes in itself.
         exported = exported.run_decompositions({})
