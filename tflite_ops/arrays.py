@@ -5,6 +5,7 @@ arrays of their own kind.
 """
 
 from collections.abc import Sequence
+from ctypes import c_void_p
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,11 @@ def _is_plain(array: NDArray[Any]) -> bool:
 def _plain(value: ArrayLike) -> NDArray[Any]:
     array = np.asarray(value)
     return array if _is_plain(array) else array.astype(array.dtype.newbyteorder("="), order="C")
+
+
+def _address(array: NDArray[Any]) -> c_void_p:
+    """Reads the field that NumPy's ABI puts first in an array. `array.ctypes` is much slower."""
+    return c_void_p.from_address(id(array) + object.__basicsize__)
 
 
 def max_pool_with_argmax(
@@ -68,7 +74,7 @@ def max_pool_with_argmax(
     plan = pool_plan(x.shape, x.dtype, *options)
     values, indices = np.empty(plan.shape, x.dtype), np.empty(plan.shape, plan.index_dtype)
     if status := native.library().tflite_ops_pool(
-        plan.handle, x.ctypes.data, values.ctypes.data, indices.ctypes.data
+        plan.handle, _address(x), _address(values), _address(indices)
     ):
         native.fail(status)
     return values, indices
@@ -107,7 +113,7 @@ def max_unpool(
     else:
         result = np.empty(plan.shape, values.dtype)
     unpool = native.library().tflite_ops_unpool
-    if status := unpool(plan.handle, values.ctypes.data, indices.ctypes.data, result.ctypes.data):
+    if status := unpool(plan.handle, _address(values), _address(indices), _address(result)):
         native.fail(status)
     if out is None or out is result:
         return result
