@@ -13,19 +13,10 @@ import tflite_ops
 FENCE, FILLER = 64, 77
 
 
-class Fenced:
-    """A device array between fences, `skew` elements after an aligned address."""
-
-    def __init__(self, gpu, host, skew):
-        self.gpu, self.inside = gpu, slice(FENCE + skew, FENCE + skew + host.size)
-        whole = np.full(self.inside.stop + FENCE, FILLER, host.dtype)
-        whole[self.inside] = host.ravel()
-        self.whole = gpu.put(whole)
-        self.array = self.whole[self.inside].reshape(host.shape)
-
-    def read(self):
-        assert (np.delete(self.gpu.get(self.whole), self.inside) == FILLER).all()
-        return self.gpu.get(self.array)
+def place(gpu, host, before, after=0):
+    """Returns a device buffer with filler on either side of `host`, and the array inside it."""
+    whole = gpu.put(np.pad(host.ravel(), (before, after), constant_values=FILLER))
+    return whole, whole[before : before + host.size].reshape(host.shape)
 
 
 def bits(array):
@@ -34,8 +25,9 @@ def bits(array):
 
 
 def check_case(gpu, case, seed, skews=(0, 0, 0, 0)):
+    """`skews` move x, values, indices and out off their alignment. Inputs end where a sanitizer sees it."""
     label = f"seed {seed}: {case}"
-    x = Fenced(gpu, case.x, skews[0]).array
+    _, x = place(gpu, case.x, skews[0])
     values, indices = tflite_ops.max_pool_with_argmax(
         x, **case.window, ceil_mode=case.ceil_mode, index_dtype=case.index_dtype
     )
@@ -44,11 +36,13 @@ def check_case(gpu, case, seed, skews=(0, 0, 0, 0)):
 
     options = {**case.window, "output_size": case.size, "overlap": case.overlap}
     for given in [case.indices] + [stray_indices(case, seed)] * (case.window["index"] != "window"):
-        hosts = case.values, given.astype(case.index_dtype), np.full_like(case.x, FILLER)
-        values, indices, out = (Fenced(gpu, host, skew) for host, skew in zip(hosts, skews[1:], strict=True))
-        tflite_ops.max_unpool(values.array, indices.array, **options, out=out.array)
-        np.testing.assert_array_equal(out.read(), case.unpooled(given), label)
-        assert bits(out.read()) == bits(tflite_ops.max_unpool(*hosts[:2], **options)), label
+        given = given.astype(case.index_dtype)
+        (_, values), (_, indices) = place(gpu, case.values, skews[1]), place(gpu, given, skews[2])
+        whole, out = place(gpu, np.full_like(case.x, FILLER), FENCE + skews[3], FENCE)
+        found = gpu.get(tflite_ops.max_unpool(values, indices, **options, out=out))
+        np.testing.assert_array_equal(found, case.unpooled(given), label)
+        assert bits(found) == bits(tflite_ops.max_unpool(case.values, given, **options)), label
+        assert (np.delete(gpu.get(whole), slice(FENCE + skews[3], -FENCE)) == FILLER).all(), label
 
 
 def outcome(call):
@@ -171,11 +165,11 @@ def test_huge_arrays_past_2_to_the_31_elements(gpu, layout, kernel):
     flat, marks = x.reshape((count,)), {3: 1, 2**31 - 1: 2, 2**31: 3, count - 1: 4}
 
     def check_marks():
-        for place, value in marks.items():
-            assert gpu.get(flat[place : place + 1]) == value
+        for element, value in marks.items():
+            assert gpu.get(flat[element : element + 1]) == value
 
-    for place, value in marks.items():
-        flat[place] = value
+    for element, value in marks.items():
+        flat[element] = value
     values, indices = tflite_ops.max_pool_with_argmax(x, **window)
     assert gpu.get(indices[-1:, -1:, -1:, -1:]).item() == count - 1
     flat[...] = FILLER
