@@ -22,10 +22,10 @@ bool SparseConv::suits(const Geometry& g, const ConvSpec& spec) {
   const bool applies = spec.kind == ConvKind::kDense && plain(spec.y) && plain(spec.x) && g.window_index &&
                        windows_tile(g) && g.y.pad == 0 && g.x.pad == 0 && g.y.pooled > 0 && g.x.pooled > 0 &&
                        std::max(g.x.full, g.x.pooled) <= 1 << 16;
-  // Listing a value costs as much as some forty vector products, and a product costs more than a dense one.
+  // Each value must have enough products to pay for its listing, or Winograd's dense form is faster.
   const int64_t products = spec.y.kernel * spec.x.kernel * spec.channels / (best_kernels().vector_bytes / 4);
   return applies && g.x.kernel == 2 && g.y.kernel >= 2 && spec.channels * 2 >= best_kernels().vector_bytes &&
-         products >= 36;
+         products >= 64;
 }
 
 SparseConv::SparseConv(Unpool unpool, ConvSpec spec, const float* weights, const float* bias)
