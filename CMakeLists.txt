@@ -58,9 +58,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     add_kernels(avx512 64 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  add_kernels(neon 16)
+  # GCC's scheduling before register allocation makes the widest tiles spill.
+  add_kernels(neon 16 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
-  add_kernels(neon 16 -mfpu=neon)
+  # This NEON takes denormals for zero, so GCC uses it for floats only if told that it may.
+  add_kernels(neon 16 -mfpu=neon
+    $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns -funsafe-math-optimizations -fno-associative-math>)
 else()
   message(FATAL_ERROR "tflite-ops has kernels for x86-64 and ARM, not for ${CMAKE_SYSTEM_PROCESSOR}")
 endif()

@@ -101,6 +101,12 @@ def test_an_array_past_a_limit_is_refused_at_once(arguments, message):
     assert message in under_caps(lambda: tflite_ops.max_unpool(CELL, CELL, **{"kernel_size": 2} | arguments))
 
 
+def test_a_transposed_convolution_with_a_huge_stride_is_refused_at_once(runtime):
+    builder = tflite_ops.ModelBuilder()
+    model = builder.build(builder.transpose_conv_bias(builder.input(CELL.shape), CELL, stride=40_000))
+    assert "is too large" in under_caps(load(model, runtime).allocate_tensors)
+
+
 def test_the_largest_window_runs(runtime):
     interpreter = load(unpool_model(kernel=[1024, 1024]), runtime)
     [y] = run(interpreter, CELL + 7, CELL + 2**20 - 1)
