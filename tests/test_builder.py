@@ -4,6 +4,7 @@ import networks
 import numpy as np
 import pytest
 from converted import code_blocks
+from running import run as feed
 
 import tflite_ops
 from tflite_ops import ModelBuilder
@@ -13,17 +14,6 @@ from tflite_ops.graph import Quantization, read_model
 
 def counting(*shape):
     return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
-
-
-def feed(interpreter, *inputs):
-    details = interpreter.get_input_details()
-    for place, x in zip(details, inputs, strict=True):
-        interpreter.resize_tensor_input(place["index"], x.shape)
-    interpreter.allocate_tensors()
-    for place, x in zip(details, inputs, strict=True):
-        interpreter.set_tensor(place["index"], x)
-    interpreter.invoke()
-    return [interpreter.get_tensor(place["index"]) for place in interpreter.get_output_details()]
 
 
 @pytest.fixture

@@ -73,8 +73,8 @@ def test_uneven_sizes_are_padded_or_cropped(runtime, shape, window, target):
     model = convert(source, target=target)
     assert custom_ops(model) == (STANDARD if target == "mediapipe" else set())
     assert_same(run(model, x, runtime=runtime), run(source, x))
-    # Padding must lose to negative values on a stock runtime too.
-    x = -np.abs(noise(*x.shape))
+    # Padding must lose to negative values on a stock runtime too. LiteRT 2.1.2 crashes on a resize.
+    x = -np.abs(noise(*read_model(model).main.inputs[0].shape))
     assert_same(run_on_stock_litert(model, x), run(source, x))
 
 
