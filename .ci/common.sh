@@ -3,7 +3,7 @@ set -euo pipefail
 shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 root=$PWD
-work=${CI_WORK:-$root/build/ci}
+work=$root/build/ci
 mkdir -p "$work"
 
 export CI=true CMAKE_BUILD_PARALLEL_LEVEL=2 PATH=$work/tools/bin:$PATH
@@ -16,10 +16,11 @@ exclusively() (
 ) 9>"$work/$1.lock"
 
 _apt_install() {
+  dpkg -s "$@" &>/dev/null && return
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
 }
-need_apt() { dpkg -s "$@" &>/dev/null || exclusively apt _apt_install "$@"; }
+need_apt() { exclusively apt _apt_install "$@"; }
 
 _conda_create() {
   [[ -e $work/conda/$1.done ]] || micromamba create -q -y -p "$work/conda/$1" -c conda-forge "${@:2}" >&2
@@ -49,7 +50,8 @@ run_ctest() { ctest --test-dir "$work/$1" --output-on-failure --no-tests=error -
 # The compiler is conda-forge's, since it builds against glibc 2.17 and Debian's against its own 2.36.
 _make_wheel() {
   local arch=$1 out=$work/wheel-$1 platform=${1/x86_64/64}
-  [[ -e $out/done && -z $(find cc cmake tflite_ops CMakeLists.txt pyproject.toml -type f -newer "$out/done") ]] && return
+  local sources=(cc cmake tflite_ops CMakeLists.txt pyproject.toml)
+  [[ -e $out/done && -z $(find "${sources[@]}" -type f ! -name '*.pyc' -newer "$out/done") ]] && return
   need_tools
   need_conda "gcc-$arch" "gxx_impl_linux-$platform=14" "sysroot_linux-$platform=2.17"
   rm -rf "$out"

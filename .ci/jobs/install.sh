@@ -1,4 +1,5 @@
-# A wheel and an install from git each run the main job outside the checkout. The library is small and exports only its API.
+# A wheel and an install from git each run the main job outside the checkout.
+# The library is small and exports only its API.
 source "$(dirname "$0")/../common.sh"
 
 run_main_job() (

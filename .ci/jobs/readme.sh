@@ -3,5 +3,5 @@ source "$(dirname "$0")/../common.sh"
 
 python3 -m venv --clear "$work/venv/readme"
 source "$work/venv/readme/bin/activate"
-export PIP_QUIET=1
+export PIP_PROGRESS_BAR=off
 pip install ".[test]" && pytest

@@ -8,7 +8,8 @@ run_ctest asan
 
 cd "$work/asan/tests/cc"
 rm -rf seeds && mkdir seeds && ./option_seeds seeds
-fuzz() { "$@" -seed=1 -verbosity=0 -print_funcs=0 -len_control=0 -max_len=512 -timeout=120 -print_final_stats=1; }
+# Compared values include addresses, which would make each run differ.
+fuzz() { "$@" -seed=1 -use_cmp=0 -reload=0 -len_control=0 -max_len=512 -verbosity=0 -print_funcs=0 -print_final_stats=1; }
 fuzz ./fuzz_options -runs=50000 seeds
 fuzz ./fuzz_ops -runs=5000
 fuzz ./fuzz_networks -runs=1500
