@@ -175,6 +175,36 @@ def test_a_resize_after_allocation(runtime):
             check(fused, plain, whole_numbers((*size, graph.shape[3])), f"seed {seed} at {size}")
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: networks.enet(128),
+        lambda: networks.enet((90, 122), batch=2),
+        lambda: networks.segnet_basic((44, 60), 32),
+    ],
+)
+def test_threads_do_not_change_the_result(runtime, make):
+    one, two = (load(make(), runtime, num_threads=threads) for threads in (1, 2))
+    x = whole_numbers(one.get_input_details()[0]["shape"])
+    np.testing.assert_array_equal(run(two, x), run(one, x))
+
+
+@pytest.mark.parametrize("kernel", [3, 5, 7])
+@pytest.mark.parametrize(
+    ("height", "dilation", "padding"), [(32, 1, "same"), (30, 1, "valid"), (46, 3, "same")]
+)
+def test_winograds_form_runs_only_where_no_pool_follows(runtime, kernel, height, dilation, padding):
+    net = networks.Layers(0)
+    x = net.input((2, height, 14, 40))
+    pooled, unpool = net.pool(net.act(net.conv2d(x, net.random.integers(-2, 3, (40, 3, 3, 40)))))
+    y = net.act(net.add(unpool(pooled), x))
+    model = net.build(net.act(net.conv(y, 35, kernel, dilation=dilation, padding=padding)))
+    fused = load(model, runtime, num_threads=2)
+    check(fused, load(model, runtime, "unfused", xnnpack=False), whole_numbers(x.shape), "")
+    kernels = " + ".join(group.kernel for group in groups(fused)).split(" + ")
+    assert [name for name in kernels if "conv" in name] == ["conv", "winograd conv"]
+
+
 def test_float16_weights_are_fused(runtime):
     net = networks.Layers(0)
     weights = net.dequantize(net.constant(net.random.normal(size=(8, 3, 3, 4)), "float16"))

@@ -41,7 +41,7 @@ def test_our_own_ops_match_the_definition(runtime, way):
 @pytest.mark.parametrize("kernel", [2, 3])
 @pytest.mark.parametrize("layout", ["channels_last", "channels_first"])
 def test_threads_do_not_change_the_result(runtime, index, kernel, layout):
-    x = np.random.default_rng(0).normal(size=(3, 75, 90, 24)).astype(np.float32)
+    x = np.random.default_rng(0).normal(size=(3, 151, 120, 24)).astype(np.float32)
     builder, options = (
         ModelBuilder(),
         dict(kernel=kernel, stride=2, padding="same", index=index, layout=layout),

@@ -17,6 +17,10 @@ constexpr int64_t kStageWeightBytes = 256 << 10;
 // Less work than this is done before another thread could start on it.
 constexpr double kLeastTaskCycles = 8000;
 
+// Between programs our workers sleep, and XNNPACK's spin on their cores. Less work does not pay for waking
+// them.
+constexpr double kLeastThreadedCycles = 400000;
+
 struct Life {
   size_t first_stage = 0, last_stage = 0, last_step = 0;
   bool written = false, written_locally = false;
@@ -29,7 +33,10 @@ class Planner {
 
   MemoryPlan plan(int threads) {
     cut_stages();
-    for (Stage& stage : plan_.stages) stage.grain = grain(stage, threads);
+    double cycles = 0;
+    for (const Stage& stage : plan_.stages) cycles += work_of(stage).cycles;
+    plan_.threads = cycles < kLeastThreadedCycles ? 1 : threads;
+    for (Stage& stage : plan_.stages) stage.grain = grain(stage);
     lay_out_rows();
     place_in_scratch();
     place_in_arena();
@@ -65,24 +72,33 @@ class Planner {
     });
   }
 
-  int64_t grain(const Stage& stage, int threads) const {
-    if (stage.units == 0) return 1;
+  struct Work {
+    int64_t weight_bytes = 0, tensor_bytes = 1;
+    double cycles = 0;  // Roughly.
+  };
+
+  Work work_of(const Stage& stage) const {
+    Work work;
     std::set<int> tensors;
-    int64_t weights = 0, bytes = 1;
-    double products = 0;
     for (size_t i = stage.begin; i < stage.end; ++i) {
-      for (const auto* uses : {&steps_[i]->reads, &steps_[i]->writes}) {
-        for (const Use& use : *uses)
-          bytes += tensors.insert(use.tensor).second ? count_bytes(graph_.spec(use.tensor)) : 0;
-      }
-      weights += steps_[i]->weight_bytes, products += steps_[i]->products;
+      for (const Use& use : steps_[i]->reads) tensors.insert(use.tensor);
+      for (const Use& use : steps_[i]->writes) tensors.insert(use.tensor);
+      work.weight_bytes += steps_[i]->weight_bytes, work.cycles += steps_[i]->products / 16;
     }
+    for (int tensor : tensors) work.tensor_bytes += count_bytes(graph_.spec(tensor));
+    work.cycles += static_cast<double>(work.tensor_bytes) / 16;
+    return work;
+  }
+
+  int64_t grain(const Stage& stage) const {
+    if (stage.units == 0) return 1;
+    const Work work = work_of(stage);
     // Large weights come from far away for every task, so their tasks are larger too.
     const int64_t cached =
-        std::max<int64_t>(std::max(kTaskBytes, weights / 4) / ceil_div(bytes, stage.units), 1);
-    const auto worth = static_cast<int64_t>((products + static_cast<double>(bytes)) / 16 / kLeastTaskCycles);
-    const int64_t tasks = threads > 1 ? std::clamp<int64_t>(worth, 1, 4 * threads) : 1;
-    return std::min(cached, ceil_div(stage.units, tasks));
+        std::max(kTaskBytes, work.weight_bytes / 4) / ceil_div(work.tensor_bytes, stage.units);
+    const auto tasks = static_cast<int64_t>(
+        std::clamp(work.cycles / kLeastTaskCycles, 1.0, plan_.threads > 1 ? 4.0 * plan_.threads : 1));
+    return std::clamp<int64_t>(cached, 1, ceil_div(stage.units, tasks));
   }
 
   void lay_out_rows() {

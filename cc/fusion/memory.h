@@ -29,6 +29,7 @@ struct Placement {
 struct MemoryPlan {
   std::vector<Stage> stages;
   std::vector<Placement> placements;  // By tensor.
+  int threads = 1;                    // All that were offered, or one.
   int64_t arena_bytes = 0;
   int64_t scratch_bytes = 0;  // Per thread. It starts with the steps' own scratch memory.
 };

@@ -47,10 +47,9 @@ class Program::TaskFrame final : public Frame {
 };
 
 Program::Program(Graph graph, std::shared_ptr<Workspace> workspace) : workspace_(std::move(workspace)) {
-  const int threads = workspace_->threads.threads();
   steps_ = make_steps(graph, match(graph));
-  plan_ = plan_memory(graph, steps_, threads);
-  workspace_->reserve(plan_.arena_bytes + threads * plan_.scratch_bytes);
+  plan_ = plan_memory(graph, steps_, workspace_->threads.threads());
+  workspace_->reserve(plan_.arena_bytes + plan_.threads * plan_.scratch_bytes);
 
   std::set<int> reported;
   for (const Stage& stage : plan_.stages) {
@@ -66,7 +65,7 @@ Program::Program(Graph graph, std::shared_ptr<Workspace> workspace) : workspace_
 
 void Program::run(const std::vector<void*>& data) {
   using Clock = std::chrono::steady_clock;
-  ThreadPool& threads = workspace_->threads;
+  ThreadPool alone(1), &threads = plan_.threads > 1 ? workspace_->threads : alone;
   Clock::time_point start = Clock::now();
   for (size_t s = 0; s < plan_.stages.size(); ++s) {
     const Stage& stage = plan_.stages[s];
