@@ -50,12 +50,15 @@ int64_t scatter_as(const ScatterRun run, Range elements) {
     return write_stretch<T, I, Sums, Window>(run, i, elements.end, run.origin, 0, 1);
   }
   // With one channel, the whole run is one stretch.
-  const int64_t step = run.channels == 1 ? run.pixel_step : run.channel_step;
-  for (int64_t x = i / run.channels; i < elements.end; ++x) {
-    const int64_t first = x * run.channels,
-                  end = run.channels == 1 ? elements.end : std::min(first + run.channels, elements.end);
-    i = write_stretch<T, I, Sums, Window>(run, i, end, run.origin + x * run.pixel_step + (i - first) * step,
-                                          step, run.scale);
+  if (run.channels == 1) {
+    return write_stretch<T, I, Sums, Window>(run, i, elements.end, run.origin + i * run.pixel_step,
+                                             run.pixel_step, run.scale);
+  }
+  int64_t pixel = run.origin + i / run.channels * run.pixel_step,
+          origin = pixel + i % run.channels * run.channel_step;
+  for (int64_t end = i - i % run.channels; i < elements.end; origin = pixel += run.pixel_step) {
+    end = lesser(end + run.channels, elements.end);
+    i = write_stretch<T, I, Sums, Window>(run, i, end, origin, run.channel_step, run.scale);
     if (i < end) break;
   }
   return i;

@@ -8,6 +8,9 @@ namespace {
 // Larger windows are rare, and take the scalar form.
 constexpr int kMaxTaps = 512;
 
+// Small images are walked together, up to this many pixels, so that they share the listing of taps.
+constexpr int64_t kBatchPixels = 4096;
+
 // Whether an earlier window on this axis has the same cell.
 bool overlaps(const Axis& axis, int64_t window, int64_t tap) {
   return window > 0 && tap + axis.stride < axis.kernel;
@@ -60,7 +63,7 @@ Sweep::Sweep(const WindowPlan& plan, WindowKernelFor* Kernels::* kernel, Scalar*
   vectors = fits ? (kernels.*kernel)(plan.pooled.type, plan.indices.type) : nullptr;
 }
 
-// Serves blocks of windows that have the same taps: some rows of one slice by some columns.
+// Serves blocks of windows that have the same taps: some rows of one slice by some columns, in some images.
 class Sweep::Walk {
  public:
   Walk(const Sweep& sweep, const WindowData& data)
@@ -76,12 +79,18 @@ class Sweep::Walk {
 
   bool rows(Range rows) {
     const bool along_x = sweep_.vectors && vectors_lie_along_x(g_) && size(xs_) >= sweep_.lanes;
+    const int64_t most_images =
+        along_x ? greater<int64_t>(kBatchPixels / greater<int64_t>(full_pixels(g_), 1), 1) : 1;
     site_ = site_of_row(g_, rows.begin);
-    for (row_ = rows.begin; row_ < rows.end; next_row(g_, site_)) {
+    for (row_ = rows.begin; row_ < rows.end;) {
+      const bool image_starts = site_.z == 0 && site_.y == 0;
+      if (image_starts) images_ = greater<int64_t>(lesser(most_images, (rows.end - row_) / image_rows_), 1);
       const int64_t count =
           along_x && contains(ys_, site_.y) ? lesser(ys_.end - site_.y, rows.end - row_) : 1;
       if (!(along_x ? rows_along_x(count) : row_along_channels())) return false;
       row_ += count, site_.y += count - 1;
+      next_row(g_, site_);
+      if (site_.z == 0 && site_.y == 0) row_ += (images_ - 1) * image_rows_, site_.image += images_ - 1;
     }
     return true;
   }
@@ -132,19 +141,27 @@ class Sweep::Walk {
     const int64_t origin = origin_pixel(g_, site);
     run_.taps = list.taps, run_.tap_count = list.count, run_.merged_taps = list.merged;
     run_.groups = groups, run_.lanes = lanes;
-    run_.full = static_cast<ptrdiff_t>((site.image * full_pixels(g_) + origin) * g_.channels);
-    run_.pooled = static_cast<ptrdiff_t>((row_ * g_.x.pooled + x) * g_.channels);
-    if (!g_.window_index) run_.code = flat_index(g_, site.image, origin, 0);
-    return sweep_.vectors(run_) ? groups : 0;
+    for (int64_t i = 0; i < images_; ++i) {
+      run_.full = static_cast<ptrdiff_t>(((site.image + i) * full_pixels(g_) + origin) * g_.channels);
+      run_.pooled = static_cast<ptrdiff_t>(element(i, 0, x));
+      if (!g_.window_index) run_.code = flat_index(g_, site.image + i, origin, 0);
+      if (!sweep_.vectors(run_)) return 0;
+    }
+    return groups;
   }
 
-  // Rows count from the current one.
+  // Images and rows count from the current ones.
+  int64_t element(int64_t image, int64_t row, int64_t x) const {
+    return ((row_ + image * image_rows_ + row) * g_.x.pooled + x) * g_.channels;
+  }
+
   bool scalars(Range rows, Range columns) const {
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       for (int64_t x = columns.begin; x < columns.end; ++x) {
-        const Site site = {site_.image, site_.z, site_.y + row, x};
-        if (!sweep_.scalar(sweep_, run_.data, site, ((row_ + row) * g_.x.pooled + x) * g_.channels))
-          return false;
+        for (int64_t i = 0; i < images_; ++i) {
+          const Site site = {site_.image + i, site_.z, site_.y + row, x};
+          if (!sweep_.scalar(sweep_, run_.data, site, element(i, row, x))) return false;
+        }
       }
     }
     return true;
@@ -156,7 +173,8 @@ class Sweep::Walk {
   const Range zs_, ys_, xs_;
   WindowRun run_;
   Site site_{};
-  int64_t row_ = 0;
+  const int64_t image_rows_ = g_.z.pooled * g_.y.pooled;
+  int64_t row_ = 0, images_ = 1;
   TapList inner_taps_, edge_taps_;
 };
 
