@@ -80,7 +80,7 @@ void Kernel::prepare(abi::Context& context, const abi::Node& node) {
   }
 
   // The runtime prepares a graph several times while it loads.
-  const int threads = std::clamp(context.recommended_num_threads, 1, most_threads_);
+  const int threads = std::max(context.recommended_num_threads, 1);
   const auto same = [](const Tensor& a, const Tensor& b) {
     return a.spec == b.spec && a.constant == b.constant;
   };

@@ -10,9 +10,8 @@ namespace tflite_ops {
 
 class Kernel {
  public:
-  // The layers' tensors have the runtime's numbers. `most_threads` caps the interpreter's setting.
-  explicit Kernel(std::vector<Layer> layers, int most_threads = INT32_MAX)
-      : layers_(std::move(layers)), most_threads_(most_threads) {}
+  // The layers' tensors have the runtime's numbers.
+  explicit Kernel(std::vector<Layer> layers) : layers_(std::move(layers)) {}
 
   // Sizes the outputs and, if the inputs have changed, compiles anew.
   void prepare(abi::Context& context, const abi::Node& node);
@@ -24,7 +23,6 @@ class Kernel {
   Graph build_graph(const abi::Context& context, const abi::Node& node);
 
   std::vector<Layer> layers_;
-  int most_threads_;
   // By the graph's tensors.
   std::vector<int> runtime_index_;
   std::vector<Tensor> tensors_;
