@@ -24,7 +24,8 @@ CELL = np.zeros((1, 1, 1, 1), np.float32)
 
 @pytest.fixture(scope="module")
 def network():
-    return networks.segnet_basic(64, width=16, kernel=3, levels=2)
+    """Large enough to be shared between threads."""
+    return networks.segnet_basic(64, width=16, kernel=5, levels=2)
 
 
 def memory():
@@ -158,7 +159,11 @@ def test_10000_lives_leave_no_memory_or_threads(runtime):
 
     def live(count):
         for _ in range(count):
-            run(load(model, runtime, xnnpack=False, num_threads=2), CELL, CELL)
+            # Not through `run`: LiteRT 2.1.2 leaks Python objects whenever it lists a tensor's details.
+            interpreter = load(model, runtime, xnnpack=False, num_threads=2)
+            interpreter.allocate_tensors()
+            interpreter.set_tensor(1, CELL)
+            interpreter.invoke()
         gc.collect()
         return memory()[1], len(os.listdir("/proc/self/task"))
 

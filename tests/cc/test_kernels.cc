@@ -48,12 +48,35 @@ TEST(kernels_fused_networks) {
     CHECK(has(ran, "+ " + kernel + " +"), "no network ran " + kernel);
 }
 
-// These are large enough to be cut into bands.
-TEST(threads_pool_and_unpool) {
-  check_models(random_pair, 40, 70, 2, {Way::kRegistration, Way::kFusingDelegate});
+// A program with little work stays on one thread. This adds a pair that is cheap to check, but moves 7 MB.
+template <Model (*make)(Choices&, int)>
+Model with_ballast(Choices& choices, int size) {
+  static const Model ballast = [] {
+    Builder builder;
+    const Window window({8, 8}, {8, 8});
+    const Pooled pooled = {builder.input({1, 15, 15, 64}, abi::kInt64),
+                           builder.input({1, 15, 15, 64}, abi::kUint8)};
+    const int large = builder.unpool(pooled, window, Dialect::kOwn);
+    builder.pool(large, window, Dialect::kOwn, abi::kUint8);
+    builder[large].values.clear();
+    return builder.build();
+  }();
+  Model model = make(choices, size);
+  const int first = static_cast<int>(model.tensors.size());
+  model.tensors.insert(model.tensors.end(), ballast.tensors.begin(), ballast.tensors.end());
+  for (Operator node : ballast.nodes) {
+    for (int& tensor : node.inputs) tensor += first;
+    for (int& tensor : node.outputs) tensor += first;
+    model.nodes.push_back(node);
+  }
+  return model;
 }
 
-TEST(threads_fused_networks) { check_models(random_network, 20, 36, 2, {Way::kFusingDelegate}); }
+TEST(threads_pool_and_unpool) { check_models(with_ballast<random_pair>, 30, 70, 2, {Way::kFusingDelegate}); }
+
+TEST(threads_fused_networks) {
+  check_models(with_ballast<random_network>, 16, 36, 2, {Way::kFusingDelegate});
+}
 
 // An output of this size is written past the cache.
 TEST(kernels_streaming_unpool) {

@@ -16,6 +16,9 @@ namespace {
 
 constexpr Way kWays[] = {Way::kRegistration, Way::kDelegate, Way::kFusingDelegate};
 
+// From about this size on, the fused model is shared between threads.
+constexpr int kThreadedSide = 30;
+
 // A down and an up block. The weights are the same at every size.
 Model encoder_decoder(int batch, int side, int channels = 32) {
   Builder builder;
@@ -155,12 +158,12 @@ TEST(robust_over_10000_lives) {
 }
 
 TEST(threads_with_an_interpreter_each) {
-  const Model model = encoder_decoder(1, 24);
+  const Model model = encoder_decoder(1, kThreadedSide);
   std::vector<std::future<void>> threads;
   for (int thread = 0; thread < 8; ++thread) {
     threads.push_back(std::async(std::launch::async, [&model, thread] {
-      for (int life = 0; life < 4; ++life) {
-        Runtime runtime(model, kWays[(thread + life) % 3], 2);
+      for (int life = 0; life < 3; ++life) {
+        Runtime runtime(model, life ? Way::kFusingDelegate : kWays[thread % 2], 2);
         for (int run = 0; run < 3; ++run) check_runs(runtime);
       }
     }));
@@ -170,7 +173,7 @@ TEST(threads_with_an_interpreter_each) {
 
 // ThreadSanitizer and qemu allow no new threads in the child of a process that has some.
 TEST(fork_keeps_interpreters_usable) {
-  const Model model = encoder_decoder(1, 24);
+  const Model model = encoder_decoder(1, kThreadedSide);
   auto runtime = std::make_unique<Runtime>(model, Way::kFusingDelegate, 2);
   check_runs(*runtime);
   const pid_t child = fork();
