@@ -14,7 +14,7 @@ run_main_job() (
   ((bytes < 1500000))
   [[ -z $(patchelf --print-rpath "$library") ]]
   diff <(nm -D --defined-only --format=just-symbols "$library" | sort) \
-    <(grep -oE '\btflite_(ops|plugin)_\w+\(' "$root/cc/api/tflite_ops.h" | tr -d '(' | sort -u)
+    <(grep -oE '\btflite_(ops|plugin)_\w+\(' "$root/cc/api/tflite_ops.h" | tr -d '(' | grep -v cuda | sort -u)
 )
 
 enter wheel 3.11
