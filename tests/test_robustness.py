@@ -14,7 +14,7 @@ from flatbuffers import flexbuffers
 from running import WAYS, load, run
 
 import tflite_ops
-from tflite_ops.graph import Tensor
+from tflite_ops.graph import Tensor, read_model, write_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
@@ -155,18 +155,19 @@ def test_an_interpreter_with_threads_works_after_fork(runtime, network):
 
 
 def test_10000_lives_leave_no_memory_or_threads(runtime):
-    model = unpool_model()
+    # LiteRT 2.1.2 itself leaks a model's signatures.
+    unsigned = read_model(unpool_model())
+    unsigned.main.signatures = []
+    model = write_model(unsigned)
 
     def live(count):
-        for _ in range(count):
-            # Not through `run`: LiteRT 2.1.2 leaks Python objects whenever it lists a tensor's details.
-            interpreter = load(model, runtime, xnnpack=False, num_threads=2)
-            interpreter.allocate_tensors()
-            interpreter.set_tensor(1, CELL)
-            interpreter.invoke()
-        gc.collect()
+        for life in range(1, count + 1):
+            run(load(model, runtime, xnnpack=False, num_threads=2), CELL, CELL)
+            # ctypes leaves cycles behind, which would pile up and count as growth.
+            if life % 500 == 0:
+                gc.collect()
         return memory()[1], len(os.listdir("/proc/self/task"))
 
-    (resident, threads), (resident_after, threads_after) = live(200), live(10_000)
+    (resident, threads), (resident_after, threads_after) = live(1000), live(10_000)
     assert resident_after - resident < 1 << 20
     assert threads_after <= threads
