@@ -90,7 +90,8 @@ def main() -> None:
                 last, first = (times[best] / time for time in own)
                 ratios += last, first
                 print(
-                    f"{name:>13} {op:>7} {label(shape):>15} {best:>11} {times[best] * 1e6:8.0f} {last:10.2f}x {first:6.2f}x"
+                    f"{name:>13} {op:>7} {label(shape):>15} {best:>11} {times[best] * 1e6:8.0f}",
+                    f"{last:10.2f}x {first:6.2f}x",
                 )
     print(f"geometric mean {geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x")
     report_overhead()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import SHARED_MODELS, describe_machine, ready  # isort: skip
+from harness import SHARED_MODELS, describe_machine, ready
 from networks import enet, segnet_basic, segnet_vgg
 
 import tflite_ops

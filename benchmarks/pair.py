@@ -36,7 +36,8 @@ def main() -> None:
         "ops: each op on its own, as through the resolver. fused: the default. copy: one copy of the input."
     )
     print(
-        f"{'shape':>16} {'MB':>6} {'stock us':>9} {'ops us':>9} {'fused us':>9} {'copy us':>9} {'ops':>6} {'fused':>6}"
+        f"{'shape':>16} {'MB':>6} {'stock us':>9} {'ops us':>9} {'fused us':>9} {'copy us':>9}",
+        f"{'ops':>6} {'fused':>6}",
     )
     ratios: dict[str, list[tuple[float, float]]] = {"up to 4 MB": [], "over 32 MB": []}
     for shape in SHAPES:
@@ -55,7 +56,8 @@ def main() -> None:
         )
         stock, ops, fused, copy = (timing.median * 1e6 for timing in timings.values())
         print(
-            f"{label(shape):>16} {size / 2**20:6.1f} {stock:9.0f} {ops:9.0f} {fused:9.0f} {copy:9.0f} {stock / ops:5.2f}x {stock / fused:5.2f}x"
+            f"{label(shape):>16} {size / 2**20:6.1f} {stock:9.0f} {ops:9.0f} {fused:9.0f} {copy:9.0f}",
+            f"{stock / ops:5.2f}x {stock / fused:5.2f}x",
         )
         if not 4 << 20 < size <= 32 << 20:
             ratios["up to 4 MB" if size <= 4 << 20 else "over 32 MB"].append((stock / ops, stock / fused))

@@ -1,4 +1,4 @@
-"""Our own ops in the interpreter, against a plain copy that moves as many bytes: python benchmarks/paths.py"""
+"""Our own ops in the interpreter, against a copy that moves as many bytes: python benchmarks/paths.py"""
 
 import math
 from typing import Any
@@ -45,7 +45,8 @@ def main() -> None:
             pool, unpool = (group.seconds for group in groups(interpreter))
             share = pool / (pool + unpool)
             print(
-                f"{name:>18} {label(shape):>15} {both * share:9.0f} {both * (1 - share):9.0f} {copy:9.0f} {both / copy / 2:14.2f}x"
+                f"{name:>18} {label(shape):>15} {both * share:9.0f} {both * (1 - share):9.0f} {copy:9.0f}",
+                f"{both / copy / 2:14.2f}x",
             )
 
 

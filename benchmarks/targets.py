@@ -9,9 +9,7 @@ import argparse
 from pathlib import Path
 
 from harness import describe_machine, random_array, ready
-
-# isort: split
-import networks
+from networks import enet
 
 import tflite_ops
 from tflite_ops.graph import read_model
@@ -19,7 +17,7 @@ from tflite_ops.runtime import interpreter_module
 from tflite_ops.timing import time_interleaved
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--size", type=int, nargs=2, default=(360, 480), metavar=("HEIGHT", "WIDTH"))
     parser.add_argument("--model", type=Path, help="a float model to time in place of the seeded ENet")
@@ -27,7 +25,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=5)
     args = parser.parse_args()
 
-    source = args.model.read_bytes() if args.model else networks.enet(args.size)
+    source = args.model.read_bytes() if args.model else enet(args.size)
     x = random_array(read_model(source).main.inputs[0].shape, "float32")
     stock = interpreter_module("litert").Interpreter
     files = {

@@ -1,4 +1,4 @@
-"""Pool and unpool as docs/ops.md defines them, in plain NumPy, and random cases to compare kernels with them."""
+"""Pool and unpool as docs/ops.md defines them, in plain NumPy, and random cases for the kernels."""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""Unpooling segmentation networks on stock TFLite and LiteRT. Importing this loads no runtime or framework."""
+"""Unpooling segmentation networks on stock TFLite and LiteRT. The import needs only NumPy."""
 
 from tflite_ops.arrays import max_pool_with_argmax, max_unpool
 from tflite_ops.convert import convert

@@ -53,7 +53,7 @@ def Interpreter(
     fuse: bool = True,
     **kwargs: Any,
 ) -> Any:
-    """The stock interpreter of `runtime`, with our ops in it. Other arguments, such as `num_threads`, go to it.
+    """The stock interpreter of `runtime`, with our ops in it. Further arguments go to it.
 
     With `fuse`, our kernels also take the layers around our ops wherever that is faster.
     """
@@ -82,7 +82,7 @@ def _check_model(path: str | os.PathLike[str] | None, content: bytes | None) -> 
 
 
 def groups(interpreter: Any) -> list[Group]:
-    """What our kernels run in an `Interpreter` whose tensors are allocated. The stock runtime runs the rest."""
+    """What our kernels run in an `Interpreter` with allocated tensors. The runtime runs the rest."""
     found: list[Group] = []
 
     def visit(_: None, kernel: bytes, nodes: Any, count: int, seconds: float) -> None:
