@@ -10,10 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from frames import MODELS
 from harness import describe_machine, ready
 
 import tflite_ops
-from models import MODELS
 from tflite_ops.runtime import interpreter_module
 
 CASES = [

@@ -28,12 +28,15 @@ struct PoolWindows {
   template <int Step>
   [[gnu::always_inline]] Values read(ptrdiff_t at) const {
     if constexpr (Step == 1) return load<Values>(input + at);
-    return alternate<0, 1>(load<Values>(input + at), load<Values>(input + at + kLanesOf<Values> - 1));
+    // Narrow values are picked before they are widened, or GCC would gather them lane by lane.
+    using Narrow = Vec<Stored, kLanesOf<Values>>;
+    const Narrow first = load<Narrow>(input + at), second = load<Narrow>(input + at + kLanesOf<Values> - 1);
+    return convert<LaneOf<Values>>(alternate<0, 1>(first, second));
   }
 
   template <int Step, class V>
   [[gnu::always_inline]] static V ordered(V vector) {
-    return Step == 1 ? vector : regroup(vector);
+    return Step == 1 ? vector : regroup<sizeof(Stored) * kLanesOf<Values>>(vector);
   }
 
   // A plain comparison is right unless a window starts with NaN. Those lanes fail.

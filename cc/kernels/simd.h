@@ -74,12 +74,13 @@ TFLITE_OPS_PORTABLE V load(const T* from) {
   }
 }
 
-// Converts each lane. GCC vectorises a narrowing only by halves.
+// Converts each lane. GCC vectorises a change of width only by a factor of two.
 template <class T, class V>
 TFLITE_OPS_PORTABLE Vec<T, kLanesOf<V>> convert(V vector) {
   if constexpr (sizeof(LaneOf<V>) == 8 && sizeof(T) < 4) {
     return convert<T>(convert<int32_t>(vector));
-  } else if constexpr (sizeof(LaneOf<V>) == 4 && sizeof(T) == 1) {
+  } else if constexpr ((sizeof(LaneOf<V>) == 4 && sizeof(T) == 1) ||
+                       (sizeof(LaneOf<V>) == 1 && sizeof(T) == 4)) {
     return convert<T>(convert<int16_t>(vector));
   } else {
     return __builtin_convertvector(vector, Vec<T, kLanesOf<V>>);
@@ -149,9 +150,8 @@ TFLITE_OPS_PORTABLE V shuffle(V a, V b) {
 template <int LaneBytes, int A, int B>
 struct Alternate {
   static constexpr int source(int i, int n) {
-    constexpr int kGroup = 16 / LaneBytes;
-    const int first = i / kGroup * kGroup, doubled = 2 * (i % kGroup);
-    return doubled < kGroup ? first + doubled + A : n + first + doubled - kGroup + B;
+    const int group = lesser(16 / LaneBytes, n), first = i / group * group, doubled = 2 * (i % group);
+    return doubled < group ? first + doubled + A : n + first + doubled - group + B;
   }
 };
 
@@ -160,14 +160,22 @@ TFLITE_OPS_PORTABLE V alternate(V a, V b) {
   return shuffle<Alternate<sizeof(LaneOf<V>), A, B>>(a, b);
 }
 
+template <int Run>
 struct Regroup {
-  static constexpr int source(int i, int n) { return i < n / 2 ? 2 * i : 2 * i - n + 1; }
+  static constexpr int source(int i, int n) {
+    return (i < n / 2 ? i / Run * 2 * Run : (i - n / 2) / Run * 2 * Run + Run) + i % Run;
+  }
 };
 
-template <class V>
+// `Bytes` is the vector's size when it was shuffled; it may have been widened since.
+template <int Bytes = kVectorBytes, class V>
 TFLITE_OPS_PORTABLE V regroup(V vector) {
-  const auto halves = bit_cast<Vec<double>>(vector);
-  return bit_cast<V>(shuffle<Regroup>(halves, halves));
+  if constexpr (Bytes <= 16) {
+    return vector;
+  } else {
+    const auto pieces = bit_cast<Vec<double>>(vector);
+    return bit_cast<V>(shuffle<Regroup<kVectorBytes / Bytes>>(pieces, pieces));
+  }
 }
 
 // The lower (0) or upper (1) halves of two vectors, interleaved.

@@ -1,4 +1,4 @@
-"""Whole models against stock LiteRT's XNNPACK on the same file: python benchmarks/models.py [NAME...]"""
+"""Whole models against stock LiteRT's XNNPACK on the same file: python benchmarks/frames.py [NAME...]"""
 
 import argparse
 from collections.abc import Callable
