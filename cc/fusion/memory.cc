@@ -11,7 +11,7 @@ namespace {
 using Home = Placement::Home;
 
 // The rows that one task touches should fit the second-level cache, beside its stage's weights.
-constexpr int64_t kTaskBytes = 96 << 10;
+constexpr int64_t kTaskBytes = 320 << 10;
 constexpr int64_t kStageWeightBytes = 256 << 10;
 
 // Less work than this is done before another thread could start on it.

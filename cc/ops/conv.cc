@@ -6,8 +6,8 @@
 namespace tflite_ops {
 namespace {
 
-// The weights that a sweep along a row keeps in the first-level cache.
-constexpr int64_t kPanelBytes = 16 << 10;
+// The most weights that one sweep along a row uses, so that they stay in a near cache.
+constexpr int64_t kPanelBytes = 64 << 10;
 
 int64_t floats_per_vector(const Kernels& kernels) { return kernels.vector_bytes / 4; }
 
