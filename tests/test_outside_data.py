@@ -17,8 +17,8 @@ CONVENTIONS = {"image_hwc": "image", "window_row_major": "window"}
 # In a process of its own, so that the runtime under test is the only one loaded in this one.
 STOCK = """
 import sys, numpy
-from ai_edge_litert.interpreter import Interpreter
-interpreter = Interpreter(sys.argv[1])
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+interpreter = Interpreter(sys.argv[1], experimental_op_resolver_type=OpResolverType[sys.argv[3]])
 interpreter.allocate_tensors()
 interpreter.set_tensor(interpreter.get_input_details()[0]["index"], numpy.load(sys.argv[2]))
 interpreter.invoke()
@@ -28,23 +28,34 @@ numpy.save(sys.argv[2], interpreter.get_tensor(interpreter.get_output_details()[
 
 @pytest.fixture(scope="module", params=MODELS)
 def portrait(request, shared, runtime, tmp_path_factory):
-    """A model, its input, and what stock LiteRT makes of it."""
-    path, file = shared / "models" / f"{request.param}.tflite", tmp_path_factory.mktemp("stock") / "x.npy"
-    shape = load(path.read_bytes(), runtime).get_input_details()[0]["shape"]
+    """A model, its input, and what stock LiteRT makes of it with XNNPACK on and off."""
+    model, folder = (shared / "models" / f"{request.param}.tflite").read_bytes(), tmp_path_factory.mktemp("s")
+    shape = load(model, runtime).get_input_details()[0]["shape"]
     x = np.zeros(shape, np.float32)
     # The picture's flat areas give ties, which XNNPACK breaks by columns, and rounding decides near-ties.
     # With this grain, every maximum in the hair model leads by more than 1e-6.
     grain = np.random.default_rng(30).random((*shape[1:3], 3), np.float32)
     x[..., :3] = 0.8 * transform.resize(data.astronaut(), shape[1:3]).astype(np.float32) + 0.2 * grain
-    np.save(file, x)
-    subprocess.run([sys.executable, "-c", STOCK, path, file], check=True)
-    return path.read_bytes(), x, np.load(file)
+
+    def stock(content, resolver):
+        (folder / "model").write_bytes(content)
+        np.save(folder / "x.npy", x)
+        subprocess.run(
+            [sys.executable, "-c", STOCK, folder / "model", folder / "x.npy", resolver], check=True
+        )
+        return np.load(folder / "x.npy")
+
+    # LiteRT's own kernels and XNNPACK's differ by up to 1e-4 in the selfie models, so like is compared with
+    # like. Without XNNPACK, stock LiteRT runs only the form with no custom ops.
+    builtin = tflite_ops.convert(model, target="builtin")
+    return model, x, {True: stock(model, "AUTO"), False: stock(builtin, "BUILTIN_WITHOUT_DEFAULT_DELEGATES")}
 
 
 @pytest.mark.parametrize("xnnpack", [True, False])
 def test_mediapipes_models_agree_with_stock_litert(portrait, runtime, way, xnnpack):
     model, x, expected = portrait
-    np.testing.assert_allclose(run(load(model, runtime, way, xnnpack), x)[0], expected, rtol=0, atol=1e-4)
+    [got] = run(load(model, runtime, way, xnnpack), x)
+    np.testing.assert_allclose(got, expected[xnnpack], rtol=0, atol=1e-4)
 
 
 def test_the_hair_model_follows_a_resize(shared, runtime, way):
