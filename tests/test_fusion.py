@@ -240,6 +240,19 @@ def test_an_unpool_into_a_convolution_builds_no_zeros(runtime):
     assert "sparse conv" in kernels and "unpool" not in kernels
 
 
+@pytest.mark.parametrize("kernel", [(7, 7), (5, 5), (7, 3), (4, 5)])
+@pytest.mark.parametrize("padding", ["same", "valid"])
+def test_a_sparse_convolution_is_right_at_every_width(runtime, kernel, padding):
+    x = whole_numbers((2, 9, 11, 37))
+    for channels in (52, 64, 80, 96, 112, 128, 150):
+        net = networks.Layers(0)
+        values, unpool = net.pool(net.input(x.shape))
+        model = net.build(net.conv(unpool(values), channels, kernel, padding=padding))
+        fused = load(model, runtime)
+        assert_close(run(fused, x)[0], run(load(model, runtime, "resolver"), x)[0], f"{channels} channels")
+        assert "sparse conv" in groups(fused)[-1].kernel
+
+
 def test_a_bad_index_is_found_when_the_unpool_is_fused(runtime):
     net = networks.Layers(0)
     values, indices = net.input((1, 4, 4, 8)), net.input((1, 4, 4, 8))

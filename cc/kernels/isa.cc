@@ -8,6 +8,6 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 
 const Kernels kKernels = {
-    TFLITE_OPS_NAME(TFLITE_OPS_ISA), kVectorBytes, pool, unpool, kTiles, finish, accumulate_sparse, winograd};
+    TFLITE_OPS_NAME(TFLITE_OPS_ISA), kVectorBytes, pool, unpool, kTiles, finish, sparse, winograd};
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -7,7 +7,7 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 
 WindowKernelFor pool, unpool;
 FinishKernel finish;
-SparseKernel accumulate_sparse;
+SparseTileFor sparse;
 WinogradKernelsFor winograd;
 extern const ConvTile kTiles[];
 extern const Kernels kKernels;

@@ -92,21 +92,22 @@ struct ConvTile {
 // A value of an unpooled row that is not zero.
 struct SparseEntry {
   float value;
-  int32_t weights;  // Where its weights would start for a window at x = 0.
+  int32_t weights;  // Where its channel's weights start.
 };
 
 // One kernel row of a convolution over a sparse row, added to `sums`.
 struct SparseRun {
   const SparseEntry* entries;
   const int32_t* starts;  // The first entry of each input pixel, and the end.
-  int64_t input_width, output_width, kernel, pad;
-  const float* weights;
-  int64_t tap_size;  // The weights of one tap.
-  int vectors;
+  int64_t input_width, output_width, pad;
+  const float* weights;  // [input][tap, last first][output]
   float* sums;
 };
 
-constexpr int kMaxSparseVectors = 8;
+struct SparseTile {
+  int vectors;  // Of output channels.
+  void (*run)(const SparseRun& run);
+};
 
 // A pool fails if a window starts with NaN; an unpool if an index names no cell of its own window.
 using WindowKernel = bool(const WindowRun& run);
@@ -115,7 +116,8 @@ using WindowKernelFor = WindowKernel*(Type values, Type indices);
 // Applies an epilogue to sums in memory, which can be read a vector past their end.
 using FinishKernel = void(const Epilogue& epilogue, const float* sums, int64_t stride, Range pixels,
                           Range channels);
-using SparseKernel = void(const SparseRun& run);
+// The widest tile of at most `vectors` for 3, 5 or 7 taps.
+using SparseTileFor = SparseTile(int64_t taps, int64_t vectors);
 
 // Each output row is a sum of multiples of the input rows. All are `length` long, at least a vector.
 using MixKernel = void(const float* const* inputs, float* const* outputs, int64_t length);
@@ -132,7 +134,7 @@ struct Kernels {
   WindowKernelFor *pool, *unpool;
   const ConvTile* tiles;  // Ends with a null `run`.
   FinishKernel* finish;
-  SparseKernel* accumulate_sparse;
+  SparseTileFor* sparse;
   WinogradKernelsFor* winograd;
 };
 

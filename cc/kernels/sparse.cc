@@ -5,44 +5,50 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-template <int Vectors>
-TFLITE_OPS_PORTABLE void add_entry(Floats (&sums)[Vectors], const SparseEntry& entry, const float* weights,
-                                   ptrdiff_t origin) {
-  const Floats value = broadcast<1>(&entry.value);
-  const float* row = pinned(weights + (entry.weights - origin));
+// The sums of all outputs that an input pixel reaches slide along the row in registers. A value is then read
+// once for all of its products, each of which needs a load for its own weight.
+template <int Taps, int Vectors>
+void accumulate(const SparseRun& given) {
+  const SparseRun run = given;
+  constexpr int kSums = Taps * Vectors;
+  Floats sums[kSums];
   TFLITE_OPS_UNROLL
-  for (int v = 0; v < Vectors; ++v) sums[v] = multiply_add(value, load<Floats>(row + v * kFloats), sums[v]);
+  for (Floats& sum : sums) sum = Floats{};
+  for (int64_t x = 1 - Taps; x < run.output_width; ++x) {
+    if (const int64_t last = x + Taps - 1 - run.pad; last >= 0 && last < run.input_width) {
+      const SparseEntry* end = run.entries + run.starts[last + 1];
+      for (const SparseEntry* entry = run.entries + run.starts[last]; entry != end; ++entry) {
+        const Floats value = broadcast<1>(&entry->value);
+        const float* weights = pinned(run.weights + entry->weights);
+        TFLITE_OPS_UNROLL
+        for (int i = 0; i < kSums; ++i)
+          sums[i] = multiply_add(value, load<Floats>(weights + i * kFloats), sums[i]);
+      }
+    }
+    if (x >= 0) {
+      float* finished = run.sums + x * Vectors * kFloats;
+      TFLITE_OPS_UNROLL
+      for (int v = 0; v < Vectors; ++v)
+        store(finished + v * kFloats, load<Floats>(finished + v * kFloats) + sums[v]);
+    }
+    TFLITE_OPS_UNROLL
+    for (int i = 0; i < kSums; ++i) sums[i] = i + Vectors < kSums ? sums[i + Vectors] : Floats{};
+  }
 }
 
-template <int Vectors>
-void accumulate(const SparseRun run) {
+// Two registers stay free, for a value and a weight.
+template <int Taps, int Vectors = lesser((kRegisters - 2) / Taps, 8)>
+SparseTile widest_tile(int64_t vectors) {
   if constexpr (Vectors > 1) {
-    if (run.vectors < Vectors) return accumulate<Vectors - 1>(run);
+    if (vectors < Vectors) return widest_tile<Taps, Vectors - 1>(vectors);
   }
-  // A few sums would each wait for their last addition, so two sets take the entries in turn.
-  constexpr bool kTwoSets = Vectors <= 5;
-  float* sums = run.sums;
-  for (int64_t x = -run.pad; x < run.output_width - run.pad; ++x, sums += Vectors * kFloats) {
-    const auto start = [&](int64_t at) {
-      return run.entries + run.starts[lesser(greater<int64_t>(at, 0), run.input_width)];
-    };
-    const SparseEntry *entry = start(x), *end = start(x + run.kernel);
-    const auto origin = static_cast<ptrdiff_t>(x * run.tap_size);
-    Floats first[Vectors], second[Vectors];
-    TFLITE_OPS_UNROLL
-    for (int v = 0; v < Vectors; ++v) first[v] = load<Floats>(sums + v * kFloats), second[v] = Floats{};
-    for (; kTwoSets && end - entry >= 2; entry += 2) {
-      add_entry(first, entry[0], run.weights, origin);
-      add_entry(second, entry[1], run.weights, origin);
-    }
-    for (; entry != end; ++entry) add_entry(first, *entry, run.weights, origin);
-    TFLITE_OPS_UNROLL
-    for (int v = 0; v < Vectors; ++v) store(sums + v * kFloats, kTwoSets ? first[v] + second[v] : first[v]);
-  }
+  return {Vectors, accumulate<Taps, Vectors>};
 }
 
 }  // namespace
 
-void accumulate_sparse(const SparseRun& run) { accumulate<kMaxSparseVectors>(run); }
+SparseTile sparse(int64_t taps, int64_t vectors) {
+  return taps == 3 ? widest_tile<3>(vectors) : taps == 5 ? widest_tile<5>(vectors) : widest_tile<7>(vectors);
+}
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -16,11 +16,10 @@ constexpr int64_t kMaxBlockInputs = 32;
 }  // namespace
 
 bool SparseConv::suits(const Geometry& g, const ConvSpec& spec) {
-  const auto plain = [](const Axis& axis) {
-    return axis.stride == 1 && axis.dilation == 1 && axis.kernel <= 16;
-  };
+  const auto plain = [](const Axis& axis) { return axis.stride == 1 && axis.dilation == 1; };
   const bool applies = spec.kind == ConvKind::kDense && plain(spec.y) && plain(spec.x) && g.window_index &&
-                       windows_tile(g) && g.y.pad == 0 && g.x.pad == 0 && g.y.pooled > 0 && g.x.pooled > 0 &&
+                       (spec.x.kernel == 3 || spec.x.kernel == 5 || spec.x.kernel == 7) && windows_tile(g) &&
+                       g.y.pad == 0 && g.x.pad == 0 && g.y.pooled > 0 && g.x.pooled > 0 &&
                        std::max(g.x.full, g.x.pooled) <= 1 << 16;
   // Each value must have enough products to pay for its listing, or Winograd's dense form is faster.
   const int64_t products = spec.y.kernel * spec.x.kernel * spec.channels / (best_kernels().vector_bytes / 4);
@@ -32,35 +31,35 @@ SparseConv::SparseConv(Unpool unpool, ConvSpec spec, const float* weights, const
     : unpool_(std::move(unpool)), spec_(std::move(spec)), kernels_(best_kernels()), finisher_(spec_, 1) {
   const Geometry& g = geometry();
   const int64_t lanes = kernels_.vector_bytes / 4, vectors = ceil_div(spec_.channels, lanes);
-  output_blocks_ = ceil_div(vectors, kMaxSparseVectors);
-  vectors_ = static_cast<int>(ceil_div(vectors, output_blocks_));
-  block_channels_ = vectors_ * lanes;
+  const SparseTile widest = kernels_.sparse(spec_.x.kernel, vectors);
+  output_blocks_ = ceil_div(vectors, widest.vectors);
+  tile_ = kernels_.sparse(spec_.x.kernel, ceil_div(vectors, output_blocks_));
+  block_channels_ = tile_.vectors * lanes;
+  input_size_ = spec_.x.kernel * block_channels_;
   input_blocks_ =
-      ceil_div(g.channels,
-               std::clamp<int64_t>(kPassBytes / (4 * spec_.x.kernel * block_channels_), 1, kMaxBlockInputs));
+      ceil_div(g.channels, std::clamp<int64_t>(kPassBytes / (4 * input_size_), 1, kMaxBlockInputs));
   block_inputs_ = ceil_div(g.channels, input_blocks_);
-  tap_size_ = block_inputs_ * block_channels_;
   starts_bytes_ = round_up(g.y.kernel * (g.x.full + 1) * 4, sizeof(SparseEntry));
   block_bytes_ = starts_bytes_ + g.x.pooled * block_inputs_ * static_cast<int64_t>(sizeof(SparseEntry));
 
-  packed_size_ = count_elements({output_blocks_, spec_.y.kernel, input_blocks_, spec_.x.kernel, tap_size_});
+  packed_size_ = count_elements({output_blocks_, spec_.y.kernel, g.channels, input_size_});
   packed_ = Buffer<float>(packed_size_);
   std::fill_n(packed_.get(), packed_size_, 0.0f);
   bias_.resize(output_blocks_ * block_channels_);
   if (bias) std::copy_n(bias, spec_.channels, bias_.begin());
   for (int64_t output = 0; output < spec_.channels; ++output) {
     for (int64_t y = 0; y < spec_.y.kernel; ++y) {
-      for (int64_t x = 0; x < spec_.x.kernel; ++x) {
-        const int64_t pass = (output / block_channels_ * spec_.y.kernel + y) * input_blocks_;
-        float* tap = packed_.get() + (pass * spec_.x.kernel + x) * tap_size_ + output % block_channels_;
-        for (int64_t first = 0; first < g.channels;
-             first += block_inputs_, tap += spec_.x.kernel * tap_size_) {
-          for (int64_t i = 0; i < std::min(block_inputs_, g.channels - first); ++i)
-            tap[i * block_channels_] = *weights++;
-        }
+      float* row = weights_of(output / block_channels_, y) + output % block_channels_;
+      for (int64_t x = spec_.x.kernel - 1; x >= 0; --x) {
+        for (int64_t input = 0; input < g.channels; ++input)
+          row[input * input_size_ + x * block_channels_] = *weights++;
       }
     }
   }
+}
+
+float* SparseConv::weights_of(int64_t output_block, int64_t y) const {
+  return packed_.get() + (output_block * spec_.y.kernel + y) * geometry().channels * input_size_;
 }
 
 SparseConv::Lists SparseConv::lists_at(const Rows& lists, int64_t pooled_row, int64_t block) const {
@@ -73,7 +72,7 @@ template <class I>
 int64_t SparseConv::compress_block(const float* values, const I* indices, Range channels, int64_t y,
                                    Lists lists) const {
   const Geometry g = geometry();
-  const int64_t inputs = channels.end - channels.begin, step = block_channels_;
+  const int64_t inputs = channels.end - channels.begin, step = input_size_;
   int64_t placed = 0;
   int32_t count = 0;
   for (int64_t dy = 0; dy < real_taps(g.y, y).end; ++dy) {
@@ -91,7 +90,7 @@ int64_t SparseConv::compress_block(const float* values, const I* indices, Range 
         *lists.starts++ = count;
         for (auto rest = static_cast<uint32_t>(cells); rest != 0; rest &= rest - 1) {
           const int i = __builtin_ctz(rest);
-          lists.entries[count++] = {values[first + i], static_cast<int32_t>(x * tap_size_ + i * step)};
+          lists.entries[count++] = {values[first + i], static_cast<int32_t>(i * step)};
         }
       }
     }
@@ -118,10 +117,9 @@ void SparseConv::compress(const Rows& values, const Rows& indices, const Rows& l
 
 void SparseConv::run(const ConvData& data, Range rows) const {
   const Geometry& g = geometry();
-  const int64_t width = spec_.x.pooled, pass_size = spec_.x.kernel * tap_size_;
+  const int64_t width = spec_.x.pooled;
   float* sums = static_cast<float*>(data.scratch);
-  SparseRun run = {nullptr,     nullptr, g.x.full,  width,    spec_.x.kernel,
-                   spec_.x.pad, nullptr, tap_size_, vectors_, sums};
+  SparseRun run = {nullptr, nullptr, g.x.full, width, spec_.x.pad, nullptr, sums};
   for (int64_t block = 0; block < output_blocks_; ++block) {
     const int64_t first = block * block_channels_;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
@@ -134,8 +132,8 @@ void SparseConv::run(const ConvData& data, Range rows) const {
         for (int64_t inputs = 0; inputs < input_blocks_ && window < g.y.pooled; ++inputs) {
           const Lists lists = lists_at(data.sources[0], image * g.y.pooled + window, inputs);
           run.entries = lists.entries, run.starts = lists.starts + unpooled % g.y.kernel * (g.x.full + 1);
-          run.weights = packed_.get() + ((block * spec_.y.kernel + tap) * input_blocks_ + inputs) * pass_size;
-          kernels_.accumulate_sparse(run);
+          run.weights = weights_of(block, tap) + inputs * block_inputs_ * input_size_;
+          tile_.run(run);
         }
       }
       kernels_.finish(finisher_.at(data, row, 0, 1), sums, block_channels_, {0, width},

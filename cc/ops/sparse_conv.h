@@ -1,5 +1,5 @@
 // An unpool followed by a convolution, without the zeros in between. `compress` lists each unpooled row's
-// values in order of x, so that a window's values are one stretch of the list; `run` convolves the lists.
+// values in order of x; `run` convolves the lists.
 #pragma once
 
 #include "ops/conv.h"
@@ -36,6 +36,8 @@ class SparseConv {
   };
   Lists lists_at(const Rows& lists, int64_t pooled_row, int64_t block) const;
 
+  float* weights_of(int64_t output_block, int64_t y) const;
+
   template <class I>
   int64_t compress_block(const float* values, const I* indices, Range channels, int64_t y, Lists lists) const;
 
@@ -43,11 +45,12 @@ class SparseConv {
   ConvSpec spec_;
   const Kernels& kernels_;
   Finisher finisher_;
-  int vectors_;
+  SparseTile tile_;
   int64_t block_channels_, output_blocks_;  // Of the output.
   int64_t block_inputs_, input_blocks_;
-  int64_t tap_size_, starts_bytes_, block_bytes_, packed_size_;
-  Buffer<float> packed_;  // [output block][y][input block][x][input][output]
+  int64_t input_size_;  // The weights of one input for one row of the kernel.
+  int64_t starts_bytes_, block_bytes_, packed_size_;
+  Buffer<float> packed_;  // [output block][y][input][x, last first][output]
   std::vector<float> bias_;
 };
 
