@@ -83,6 +83,34 @@ def test_a_relu_on_its_own_needs_no_relu_op():
     assert relative_error(model, source, noise(*shape)) < 0.04
 
 
+@pytest.mark.parametrize("relu", [False, True])
+@pytest.mark.parametrize("crop", [None, (1, 1, 0, 0), (1, 0, 1, 2), (0, 2, 1, 0), (5, 0, 0, 6)])
+@pytest.mark.parametrize(
+    ("kernel", "stride", "padding"), [(3, 2, "valid"), (4, 2, "same"), (2, 2, "same"), (5, 3, "same")]
+)
+def test_a_strided_transposed_convolution_becomes_a_plain_one(kernel, stride, padding, crop, relu):
+    net, shape = ModelBuilder(), (1, 8, 9, 4)
+    y = net.transpose_conv(
+        net.input(shape), noise(3, kernel, kernel, 4), noise(3), stride=stride, padding=padding
+    )
+    if crop:
+        top, left, bottom, right = crop
+        y = net.slice(y, [0, top, left, 0], size=[1, y.shape[1] - top - bottom, y.shape[2] - left - right, 3])
+    source = net.build(net.relu(y) if relu else y)
+    model = to_int8(source, shape)
+    assert relative_error(model, source, noise(*shape)) < 0.04
+    if crop in (None, (1, 1, 0, 0)):
+        assert "TRANSPOSE_CONV" not in ops(model) and ops(model)["QUANTIZE"] == 1
+
+
+def test_a_rare_value_survives_in_an_output():
+    net, x = ModelBuilder(), noise(1, 64, 64, 1)
+    source = net.build(net.transpose_conv(net.input(x.shape), np.ones((1, 2, 2, 1)), stride=2))
+    x[0, 5, 5] = 50
+    [got] = run(convert(source, quantize="int8", calibration=[(x,)]), x)
+    assert got.max() == pytest.approx(50, rel=0.02)
+
+
 def test_sums_do_not_saturate():
     shape = (1, 15, 15, 2)
     source = pair(shape, 3, 2, 1, overlap="sum")

@@ -15,7 +15,7 @@ from tflite_ops.convert.frontends import Arrays, Exported, tflite
 from tflite_ops.convert.pairs import pools
 from tflite_ops.convert.passes import simplify
 from tflite_ops.convert.passes.generalize import generalize
-from tflite_ops.convert.passes.phases import split_into_phases
+from tflite_ops.convert.passes.phases import split_resizable
 from tflite_ops.convert.passes.scatter import recognize_scatters
 from tflite_ops.convert.passes.shapes import fix_batch, settle_shapes
 from tflite_ops.convert.quantize import float16, int8
@@ -150,7 +150,7 @@ def _examples(model: Model, exported: Exported) -> dict[int, Example]:
 def _find_unpools_and_sizes(model: Model, graph: Graph, inputs: Arrays, target: str) -> None:
     recognize_scatters(model, graph, inputs)
     settle_shapes(model, graph, inputs)
-    split_into_phases(model, graph, inputs)
+    split_resizable(model, graph, inputs)
     # A GPU delegate cannot compute shapes, which an open batch can make a reshape do.
     if target == "mediapipe" and any(node.op == "SHAPE" for node in graph.nodes):
         fix_batch(model, graph, inputs)

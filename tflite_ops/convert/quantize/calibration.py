@@ -14,7 +14,7 @@ Ranges = dict[Tensor, tuple[float, float]]
 
 # A few outliers would make every step coarse. A range ends a margin beyond all but this share of a sample's
 # values, on average. The margin leaves a tensor with no long tail whole.
-_OUTLIERS = 1e-4
+_OUTLIERS = 1e-3
 _MARGIN = 1.5
 # Rare values can be the signal, as with a small object, so a range keeps this share of its extreme.
 _LEAST_KEPT = 0.5

@@ -16,6 +16,7 @@ import numpy as np
 
 from tflite_ops.convert.frontends import Arrays
 from tflite_ops.convert.pairs import overlaps, unpool_options
+from tflite_ops.convert.passes.phases import split_strided
 from tflite_ops.convert.quantize.calibration import Ranges, calibrate
 from tflite_ops.convert.quantize.float16 import widen
 from tflite_ops.convert.quantize.prelu import replace_prelus
@@ -46,6 +47,7 @@ def quantize(model: Model, samples: Iterable[Arrays]) -> None:
         raise ConversionError("the source is quantized already")
     widen(graph)
     remove_transpose_conv_bias(graph)
+    split_strided(graph)
     replace_prelus(graph)
     ranges = calibrate(model, samples)
     _share_ranges(graph, ranges)
@@ -80,7 +82,10 @@ def quantize(model: Model, samples: Iterable[Arrays]) -> None:
 def _share_ranges(graph: Graph, ranges: Ranges) -> None:
     """An op that copies stored values needs one scale on both sides. Sums need their own range."""
     for node in graph.nodes:
-        if node.op in _COPYING and node.inputs[0] in ranges and not _adds_up(node):
+        if node.op == "DEPTH_TO_SPACE" and node.inputs[0] in ranges:
+            # Both sides have the same values, and a model's output must keep its outliers.
+            ranges[node.inputs[0]] = ranges[node.outputs[0]]
+        elif node.op in _COPYING and node.inputs[0] in ranges and not _adds_up(node):
             ranges[node.outputs[0]] = ranges[node.inputs[0]]
 
 
