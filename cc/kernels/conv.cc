@@ -122,11 +122,18 @@ struct Tile {
            (kSums % kFold == 0 && e.output_stride == kWidth && (!adds || e.residual_stride == kWidth));
   }
 
+  // Whether what a pixel's last vector has to spare lands on pixels that this run has yet to write.
+  [[gnu::always_inline]] static bool may_overrun(const ConvRun& run, int64_t pixel) {
+    const int64_t stride = run.epilogue.output_stride, spare = kWidth - stride;
+    return kWidth >= kFloats && run.channels.begin == 0 && run.channels.end == stride && spare >= 0 &&
+           spare < kFloats && spare <= (run.pixels - pixel - Pixels) * stride;
+  }
+
   [[gnu::always_inline]] static void write(Floats (&results)[kResults], const ConvRun& run, int64_t pixel,
                                            int64_t channel) {
     const Epilogue& e = run.epilogue;
     const bool adds = channel < e.residual_channels;
-    if (!fills_vectors(run, channel, adds)) {
+    if (!fills_vectors(run, channel, adds) && (adds || !may_overrun(run, pixel))) {
       float spilled[(kResults + 1) * kFloats];
       TFLITE_OPS_UNROLL
       for (int i = 0; i <= kResults; ++i) store(spilled + i * kFloats, results[lesser(i, kResults - 1)]);

@@ -130,11 +130,14 @@ void Conv::choose_tile(const std::vector<Phase>& xs) {
     const int fold = std::max(tile->fold, 1);
     if (depthwise != (tile->fold == ConvTile::kDepthwise) || common_length % fold != 0) continue;
     // A pixel's cost in multiply-adds. One vector has too few sums to hide their latency, unfolding takes
-    // three operations a pair, and a block that is not full leaves by a slower path.
+    // three operations a pair, and a block that is not full leaves by a slower path, unless it is
+    // the only one and can overrun into the next pixel.
     const int64_t width = tile->vectors * lanes / fold;
     const double step = tile->vectors == 1 ? 1.3 : tile->vectors + 0.1;
     const double unfolding = 3.0 * tile->vectors * (fold - 1) / fold;
-    const bool ragged = channels % width != 0 || (width < lanes && channels != width);
+    const bool overruns =
+        width >= std::max(lanes, channels) && x_phases_ == 1 && spec_.residual_channels == 0;
+    const bool ragged = !overruns && (channels % width != 0 || (width < lanes && channels != width));
     const double cost =
         static_cast<double>(ceil_div(channels, width)) * (products / fold * step + unfolding + 1) +
         (ragged ? 8.0 * static_cast<double>(ceil_div(width, lanes)) : 0);
