@@ -26,13 +26,15 @@ TFLITE_OPS_PORTABLE int64_t write_stretch(const ScatterRun& run, int64_t i, int6
                                           int64_t step, int64_t scale) {
   const T* values = static_cast<const T*>(run.values);
   const I* indices = static_cast<const I*>(run.indices);
-  T* output = static_cast<T*>(run.output);
+  // An integer, as a window's origin may lie outside the output.
+  auto first = reinterpret_cast<uintptr_t>(run.output) + static_cast<uintptr_t>(origin) * sizeof(T);
   const auto write_one = [&]() __attribute__((always_inline)) {
     const auto index = static_cast<uint64_t>(read_index(indices[i]));
     if (__builtin_expect(index >= run.limit || (Window && !(run.allowed >> index % 64 & 1)), 0)) return false;
-    write<Sums>(output[origin + (Window ? run.offsets[index] : static_cast<int64_t>(index) * scale)],
-                values[i], run);
-    ++i, origin += step;
+    const auto offset =
+        static_cast<uintptr_t>(Window ? run.offsets[index] : static_cast<int64_t>(index) * scale);
+    write<Sums>(*reinterpret_cast<T*>(first + offset * sizeof(T)), values[i], run);
+    ++i, first += static_cast<uintptr_t>(step) * sizeof(T);
     return true;
   };
   while (!Sums && end - i >= 4 && write_one() && write_one() && write_one() && write_one()) {
