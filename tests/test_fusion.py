@@ -1,10 +1,13 @@
 """Fused layers against the runtime's own kernels, on seeded random graphs."""
 
+import os
+
 import networks
 import numpy as np
 import pytest
 from running import assert_close, load, run
 
+from tflite_ops import native
 from tflite_ops.graph import read_model
 from tflite_ops.runtime import groups
 
@@ -233,11 +236,14 @@ def test_a_model_without_our_ops_is_left_alone(runtime):
     assert nodes_taken(model, load(model, runtime)) == set()
 
 
-def test_an_unpool_into_a_convolution_builds_no_zeros(runtime):
+def test_an_unpool_into_a_convolution_builds_no_zeros_unless_our_vectors_are_narrowed(runtime):
     interpreter = load(networks.segnet_basic(16, levels=1), runtime)
     interpreter.allocate_tensors()
     kernels = " + ".join(group.kernel for group in groups(interpreter))
-    assert "sparse conv" in kernels and "unpool" not in kernels
+    if os.environ.get("TFLITE_OPS_ISA") in native.isas()[:-1]:
+        assert kernels == "pool + unpool"
+    else:
+        assert "sparse conv" in kernels and "unpool" not in kernels
 
 
 @pytest.mark.parametrize("kernel", [(7, 7), (5, 5), (7, 3), (4, 5)])
@@ -247,7 +253,7 @@ def test_a_sparse_convolution_is_right_at_every_width(runtime, kernel, padding):
     for channels in (52, 64, 80, 96, 112, 128, 150):
         net = networks.Layers(0)
         values, unpool = net.pool(net.input(x.shape))
-        model = net.build(net.conv(unpool(values), channels, kernel, padding=padding))
+        model = net.build(net.act(net.conv(unpool(values), channels, kernel, padding=padding)))
         fused = load(model, runtime)
         assert_close(run(fused, x)[0], run(load(model, runtime, "resolver"), x)[0], f"{channels} channels")
         assert "sparse conv" in groups(fused)[-1].kernel
@@ -256,7 +262,7 @@ def test_a_sparse_convolution_is_right_at_every_width(runtime, kernel, padding):
 def test_a_bad_index_is_found_when_the_unpool_is_fused(runtime):
     net = networks.Layers(0)
     values, indices = net.input((1, 4, 4, 8)), net.input((1, 4, 4, 8))
-    interpreter = load(net.build(net.conv(net.max_unpooling_2d(values, indices), 64, 7)), runtime)
+    interpreter = load(net.build(net.act(net.conv(net.max_unpooling_2d(values, indices), 64, 7))), runtime)
     offsets = np.zeros((1, 4, 4, 8))
     offsets.flat[77] = 4
     with pytest.raises(RuntimeError, match="MaxUnpooling2D: index 4 at element 77 is outside its window"):

@@ -3,6 +3,8 @@
 #include <map>
 #include <numeric>
 
+#include "kernels/kernels.h"
+
 namespace tflite_ops {
 namespace {
 
@@ -11,8 +13,9 @@ bool is_conv(Op op) { return op == Op::kConv || op == Op::kDepthwise || op == Op
 // Whether XNNPACK spends a pass over memory, or products with zero, between two such layers that we do not.
 bool saves_work(Op producer, Op reader) {
   if (reader == Op::kPrelu) return is_conv(producer) || producer == Op::kAdd;
-  if (producer == Op::kUnpool) return reader == Op::kConv || reader == Op::kAdd || reader == Op::kPad;
-  return false;
+  // With narrower vectors than XNNPACK's, we would lose more on the other layers than an unpool saves.
+  return producer == Op::kUnpool && (reader == Op::kConv || reader == Op::kAdd || reader == Op::kPad) &&
+         !kernels_are_held_back();
 }
 
 }  // namespace

@@ -53,6 +53,8 @@ const std::vector<const Kernels*>& allowed() {
 
 const Kernels& best_kernels() { return *allowed().back(); }
 
+bool kernels_are_held_back() { return allowed().size() < supported().size(); }
+
 const Kernels& kernels_within(int64_t vector_bytes) {
   const Kernels* widest = allowed().front();
   for (const Kernels* kernels : allowed()) {

@@ -141,6 +141,9 @@ struct Kernels {
 // The widest kernels that this processor runs and TFLITE_OPS_ISA allows.
 const Kernels& best_kernels();
 
+// Whether TFLITE_OPS_ISA rules out wider kernels that this processor runs.
+bool kernels_are_held_back();
+
 // The widest of those with vectors of at most `vector_bytes`, or else the narrowest.
 const Kernels& kernels_within(int64_t vector_bytes);
 

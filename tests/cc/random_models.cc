@@ -137,6 +137,13 @@ class Network {
     x_ = builder_.transposed_conv(x_, weights, bias(channels), window, size, dialect);
   }
 
+  // This makes the delegate take all that is connected to it, with any instruction set.
+  void conv_and_prelu() {
+    keep_small();
+    conv_to(shape()[3], Window({1, 1}, {1, 1}));
+    prelu();
+  }
+
   Model build() const { return builder_.build(); }
 
  private:
@@ -344,8 +351,8 @@ Model random_transposed_conv(Choices& choices, int size) {
 Model random_network(Choices& choices, int size) {
   Network network(choices, size);
   for (int steps = choices.between(0, 7); steps > 0; --steps) network.add_step();
-  // An unpool into a convolution makes the delegate take all that is connected to it.
   network.up_and_conv();
+  network.conv_and_prelu();
   for (int steps = choices.between(0, 5); steps > 0; --steps) network.add_step();
   return network.build();
 }
