@@ -29,10 +29,12 @@ bool WinogradConv::suits(const ConvSpec& spec) {
       y.stride != 1 || (y.kernel != 3 && y.kernel != 5 && y.kernel != 7)) {
     return false;
   }
-  // Narrow layers spend the gain on the transforms. For wide ones, twice the weights would show in peak
-  // memory.
-  if (std::min(source.count, spec.channels) < kLineFloats || source.count * spec.channels > 128 * 128 ||
-      spec.x.full == 0)
+  // Narrow layers spend the gain on the transforms.
+  if (std::min(source.count, spec.channels) < kLineFloats || spec.x.full == 0) return false;
+  // Twice the weights would show in peak memory, unless they are few or the layer's tensors are larger.
+  const int64_t pairs = source.count * spec.channels;
+  if (pairs > 128 * 128 && pairs * y.kernel * spec.x.kernel >
+                               y.full * spec.x.full * source.count + y.pooled * spec.x.pooled * spec.channels)
     return false;
   const WinogradTile tile = winograd_tile(static_cast<int>(y.kernel));
   int64_t direct_rows = 0;
