@@ -14,7 +14,7 @@ Y = max_unpool(VALUES, INDICES, 2)
 
 
 def test_the_same_kind_of_array_comes_out_and_nothing_is_copied(gpu, monkeypatch):
-    for framework in (tflite_ops.cuda._Torch, tflite_ops.cuda._CuPy):
+    for framework in (tflite_ops.arrays.cuda._Torch, tflite_ops.arrays.cuda._CuPy):
         monkeypatch.delattr(framework, "copy")
     values, indices = max_pool_with_argmax(gpu.put(X), 2)
     for found, expected in [(values, VALUES), (indices, INDICES), (max_unpool(values, indices, 2), Y)]:

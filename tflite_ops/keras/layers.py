@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tflite_ops.errors import ArgumentError
-from tflite_ops.graph.builder_base import Ints, per_axis
+from tflite_ops.graph.builder.base import Ints, per_axis
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL, MaxPoolOptions, MaxUnpoolOptions
 from tflite_ops.graph.slicing import crop_offsets
 from tflite_ops.keras import functions

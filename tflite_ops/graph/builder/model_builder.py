@@ -1,4 +1,4 @@
-"""Writes models with no framework installed."""
+"""`ModelBuilder`, and its elementwise and slicing ops."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,9 @@ from numpy.typing import DTypeLike
 
 from tflite_ops.errors import ArgumentError
 from tflite_ops.graph import slicing
-from tflite_ops.graph.builder_base import Ints, Value, resizable_axes, result
-from tflite_ops.graph.builder_convolutions import ConvolutionOps
-from tflite_ops.graph.builder_unpooling import UnpoolingOps
+from tflite_ops.graph.builder.base import Ints, Value, resizable_axes, result
+from tflite_ops.graph.builder.convolutions import ConvolutionOps
+from tflite_ops.graph.builder.unpooling import UnpoolingOps
 from tflite_ops.graph.model import Quantization, Tensor
 from tflite_ops.graph.schema import enum_code, table, type_code
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tflite_ops.errors import ArgumentError
 from tflite_ops.graph import options as ops
-from tflite_ops.graph.builder_base import BuilderBase, Ints, Value, check_rank, per_axis, result
+from tflite_ops.graph.builder.base import BuilderBase, Ints, Value, check_rank, per_axis, result
 from tflite_ops.graph.model import Quantization, Tensor
 from tflite_ops.graph.schema import enum_code, table
 

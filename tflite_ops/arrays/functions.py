@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tflite_ops import cuda, dlpack, native
+from tflite_ops import native
+from tflite_ops.arrays import cuda, dlpack
+from tflite_ops.arrays.plans import Plan, pool_plan, unpool_plan
 from tflite_ops.errors import ArgumentError, ArgumentTypeError
-from tflite_ops.plans import Plan, pool_plan, unpool_plan
 
 Sizes = int | Sequence[int]
 Padding = int | str | Sequence[int | Sequence[int]]

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from tflite_ops.errors import ArgumentError
 from tflite_ops.graph import options as ops
-from tflite_ops.graph.builder_base import BuilderBase, Ints, check_rank, per_axis, resizable_axes, result
+from tflite_ops.graph.builder.base import BuilderBase, Ints, check_rank, per_axis, resizable_axes, result
 from tflite_ops.graph.model import Tensor
 
 Padding = str | int | Sequence[int | Sequence[int]]

@@ -7,9 +7,10 @@ the array's own framework, so results and copies are ordered and freed like the 
 import sys
 from typing import Any
 
-from tflite_ops import dlpack, native
+from tflite_ops import native
+from tflite_ops.arrays import dlpack
+from tflite_ops.arrays.plans import Plan, pool_plan, unpool_plan
 from tflite_ops.errors import ArgumentTypeError
-from tflite_ops.plans import Plan, pool_plan, unpool_plan
 
 
 class _Torch:
