@@ -6,7 +6,7 @@ import pytest
 from convert.helpers import assert_same, noise, ops, run
 
 from tflite_ops import ModelBuilder, convert
-from tflite_ops.convert.emit import Emitter, as_tensor
+from tflite_ops.convert.base.emit import Emitter, as_tensor
 from tflite_ops.graph import Tensor, read_model, table
 
 SHAPE = (1, 4, 6, 3)

@@ -5,7 +5,7 @@ import pytest
 from convert.helpers import OWN, STANDARD, assert_same, many_ties, noise, ops, run
 
 from tflite_ops import ModelBuilder, convert
-from tflite_ops.convert.emit import Emitter, as_tensor
+from tflite_ops.convert.base.emit import Emitter, as_tensor
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import table
 

@@ -14,7 +14,8 @@ from tqdm import tqdm
 from tflite_ops.cli.console import printable, quiet_stderr
 from tflite_ops.cli.files import write_atomically
 from tflite_ops.cli.pictures import Normalisation, find_pictures, load_picture, to_input
-from tflite_ops.convert.frontends import Arrays, random_inputs
+from tflite_ops.convert.base import Arrays
+from tflite_ops.convert.frontends import random_inputs
 from tflite_ops.errors import ArgumentError
 
 

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tflite_ops.convert.evaluate import Probe, evaluate
-from tflite_ops.convert.frontends import Array, Arrays, Trace
+from tflite_ops.convert.base import Array, Arrays
+from tflite_ops.convert.base.evaluate import Probe, evaluate
+from tflite_ops.convert.frontends import Trace
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Model, Tensor
 

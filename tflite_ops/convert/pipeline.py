@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from tflite_ops.convert import frontends
+from tflite_ops.convert.base import Arrays
+from tflite_ops.convert.base.evaluate import Runner, evaluate
+from tflite_ops.convert.base.pairs import pools
 from tflite_ops.convert.check import FLOAT16_TOLERANCE, FLOAT32_TOLERANCE, Example, check, describe_agreement
-from tflite_ops.convert.evaluate import Runner, evaluate
-from tflite_ops.convert.frontends import Arrays, Exported, tflite
-from tflite_ops.convert.pairs import pools
+from tflite_ops.convert.frontends import Exported, tflite
 from tflite_ops.convert.passes import simplify
-from tflite_ops.convert.passes.generalize import generalize
+from tflite_ops.convert.passes.ends import fit_ends
+from tflite_ops.convert.passes.own_ops import to_own_ops
 from tflite_ops.convert.passes.phases import split_resizable
 from tflite_ops.convert.passes.scatter import recognize_scatters
 from tflite_ops.convert.passes.shapes import fix_batch, settle_shapes
@@ -64,12 +66,14 @@ def run(
     log.info("Reading the source")
     exported = frontends.export(source, given, channels_last)
     model = tflite.runnable(exported.model)
+    if exported.ends:
+        fit_ends(model.main, exported.ends)
     model.prune()
     examples = _examples(model, exported)
 
     log.info("Rewriting the graph")
     for number, graph in enumerate(model.graphs):
-        generalize(graph, flat_overlap="sum")
+        to_own_ops(graph, exported.flat_overlap)
         if number in examples:
             _find_unpools_and_sizes(model, graph, examples[number].inputs, target)
         simplify(graph)

@@ -15,15 +15,13 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from tflite_ops.convert.base import Array, Arrays
+from tflite_ops.convert.base.layout import Ends
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
-
-Array = NDArray[Any]
-Arrays = tuple[Array, ...]
 
 
 @dataclass(frozen=True)
@@ -66,6 +64,12 @@ class Exported:
 
     to_model_layout: Callable[[Arrays], Arrays] = unchanged
     """Turns inputs in the source's layout into what `model` takes; they differ under `channels_last=True`."""
+
+    ends: Ends | None = None
+    """Set if `model` takes and returns channels-last, in its converter's types, whatever the caller wants."""
+
+    flat_overlap: str = "sum"
+    """What the standard unpool does where flat indices meet: "sum" in Addons, "last" in TFLite's kernel."""
 
 
 # The size that random inputs give to a spatial axis that the source leaves open.

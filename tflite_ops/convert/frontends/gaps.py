@@ -9,24 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter
-from tflite_ops.convert.frontends import Array, Arrays
-from tflite_ops.convert.passes import simplify
+from tflite_ops.convert.base import Array, Arrays
+from tflite_ops.convert.base.emit import Emitter
+from tflite_ops.convert.base.layout import Shape, last_order
 from tflite_ops.errors import ArgumentError
 from tflite_ops.graph import Graph, Node, Signature, Tensor, table
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL, MaxPoolOptions, MaxUnpoolOptions
 from tflite_ops.graph.schema import enum_code
-
-Shape = tuple[int, ...]
-
-
-def last_order(rank: int) -> Shape:
-    """The permutation that moves the channels to the end. A tensor with no spatial axis stays as it is."""
-    return (0, *range(2, rank), 1) if rank > 2 else tuple(range(rank))
-
-
-def first_order(rank: int) -> Shape:
-    return tuple(np.argsort(last_order(rank)).tolist())
 
 
 def all_channels_last(arrays: Arrays) -> Arrays:
@@ -142,37 +131,3 @@ class Gaps:
         graph.prune()
         positions = ({name: n for n, name in enumerate(ends)} for ends in (inputs, outputs))
         graph.signatures = [Signature("serving_default", *positions)]
-
-
-def fit_ends(
-    graph: Graph, inputs: Sequence[np.dtype[Any]], outputs: Sequence[np.dtype[Any]], channels_last: bool
-) -> None:
-    """Gives a closed graph's ends their names, the source's types, and its layout unless `channels_last`.
-
-    Converters are always asked for channels-last, since they scatter the transposes of any other layout.
-    """
-    # With the outer transposes in place, the passes would push them into the network.
-    simplify(graph)
-    before, after = Emitter(), Emitter()
-    for position, (inner, dtype) in enumerate(zip(graph.inputs, inputs, strict=True)):
-        rank = 0 if channels_last else len(inner.shape)
-        graph.inputs[position] = Tensor(
-            tuple(inner.shape[a] for a in first_order(rank)) or inner.shape, dtype
-        )
-        graph.replace_uses(
-            inner, _transpose(before, before.cast(graph.inputs[position], inner.dtype), last_order(rank))
-        )
-    for position, (inner, dtype) in enumerate(zip(graph.outputs, outputs, strict=True)):
-        rank = 0 if channels_last else len(inner.shape)
-        graph.outputs[position] = after.cast(_transpose(after, inner, first_order(rank)), dtype)
-    graph.nodes = before.nodes + graph.nodes + after.nodes
-    [signature] = graph.signatures
-    for ends, names in (graph.outputs, signature.outputs), (graph.inputs, signature.inputs):
-        for name, position in names.items():
-            ends[position].name = name
-
-
-def _transpose(emit: Emitter, x: Tensor, order: Shape) -> Tensor:
-    if list(order) == sorted(order):
-        return x
-    return emit.op("TRANSPOSE", [x, Tensor.constant(order, np.int32)], [x.sizes[axis] for axis in order])

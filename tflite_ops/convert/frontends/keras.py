@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tflite_ops.convert.frontends import Arrays, Exported, Trace, random_inputs
+from tflite_ops.convert.base import Arrays
+from tflite_ops.convert.frontends import Exported, Trace, random_inputs
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
 from tflite_ops.graph import Graph, Signature, read_model, write_model
 from tflite_ops.graph.options import OPTIONS_OF, OWN_POOL, TENSORFLOW_POOL

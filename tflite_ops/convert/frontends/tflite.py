@@ -1,14 +1,15 @@
 """An existing .tflite file as a source."""
 
+from functools import partial
 from pathlib import Path
 
-from tflite_ops.convert.evaluate import evaluate
-from tflite_ops.convert.frontends import Arrays, Exported, Trace, random_inputs
-from tflite_ops.convert.pairs import label
-from tflite_ops.convert.passes.flex import remove_flex
-from tflite_ops.convert.passes.generalize import generalize
+from tflite_ops.convert.base import Arrays
+from tflite_ops.convert.base.evaluate import evaluate
+from tflite_ops.convert.base.pairs import label
+from tflite_ops.convert.frontends import Exported, Trace, random_inputs
+from tflite_ops.convert.frontends.flex import remove_flex
 from tflite_ops.errors import ArgumentError
-from tflite_ops.graph import Graph, Model, read_model, write_model
+from tflite_ops.graph import Graph, Model, read_model
 from tflite_ops.graph.options import MEDIAPIPE_POOL, OWN_POOL, TENSORFLOW_POOL
 
 
@@ -16,11 +17,9 @@ def export(source: Path | bytes, example_inputs: Arrays | None, channels_last: b
     if channels_last:
         raise ArgumentError("channels_last does not apply to a .tflite source, which keeps its layout")
     content = source.read_bytes() if isinstance(source, Path) else bytes(source)
-    original, general = runnable(content), runnable(content)
-    for graph in general.graphs:
-        generalize(graph, flat_overlap="last")
+    original = runnable(content)
     inputs = inputs_for(original.main) if example_inputs is None else example_inputs
-    return Exported(write_model(general), inputs, lambda arrays: trace(original, original.main, arrays))
+    return Exported(content, inputs, partial(trace, original, original.main), flat_overlap="last")
 
 
 def runnable(content: bytes) -> Model:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tflite_ops.convert.emit import activation_of, sole_reader
-from tflite_ops.convert.frontends import Array
+from tflite_ops.convert.base import Array
+from tflite_ops.convert.base.emit import activation_of, sole_reader
 from tflite_ops.graph import Graph, Node, Tensor
 from tflite_ops.graph.schema import enum_code
 

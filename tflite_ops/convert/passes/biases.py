@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tflite_ops.convert.emit import activation_of, sole_reader
+from tflite_ops.convert.base.emit import activation_of, sole_reader
 from tflite_ops.graph import Graph, Node, Tensor
 
 # The position of the bias among the inputs, and the op version that has it.

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter, activation_of, bypass, set_sizes
-from tflite_ops.convert.evaluate import evaluate
+from tflite_ops.convert.base.emit import Emitter, activation_of, bypass, set_sizes
+from tflite_ops.convert.base.evaluate import evaluate
 from tflite_ops.graph import Graph, Model, Node, Tensor
 
 _FOLDABLE = {

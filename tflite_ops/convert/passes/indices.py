@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflite_ops.convert.pairs import (
+from tflite_ops.convert.base.pairs import (
     fixed_size,
     front_padding,
     overlaps,

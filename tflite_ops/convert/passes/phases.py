@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter, activation_of, as_tensor, sole_reader
-from tflite_ops.convert.frontends import Array, Arrays
+from tflite_ops.convert.base import Array, Arrays
+from tflite_ops.convert.base.emit import Emitter, activation_of, as_tensor, sole_reader
 from tflite_ops.convert.passes.shapes import measured_for, trial_shapes
 from tflite_ops.graph import Graph, Model, Node, Tensor, table
 from tflite_ops.graph.schema import enum_code

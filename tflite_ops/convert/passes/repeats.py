@@ -1,6 +1,6 @@
 """Computes once what a converter wrote once for each reader."""
 
-from tflite_ops.convert.emit import bypass
+from tflite_ops.convert.base.emit import bypass
 from tflite_ops.graph import Graph, Tensor
 
 

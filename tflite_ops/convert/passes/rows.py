@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter
+from tflite_ops.convert.base.emit import Emitter
 from tflite_ops.convert.passes.transposes import ELEMENTWISE
 from tflite_ops.graph import Graph, Node, Tensor
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tflite_ops.convert.emit import set_sizes, sole_reader
-from tflite_ops.convert.evaluate import Probe, RunError
-from tflite_ops.convert.frontends import Array, Arrays
-from tflite_ops.convert.pairs import front_padding, label, pool_options
+from tflite_ops.convert.base import Array, Arrays
+from tflite_ops.convert.base.emit import set_sizes, sole_reader
+from tflite_ops.convert.base.evaluate import Probe, RunError
+from tflite_ops.convert.base.pairs import front_padding, label, pool_options
 from tflite_ops.convert.passes.constants import remove_zeros
 from tflite_ops.convert.passes.shapes import Shapes, measured_for, trial_shapes
 from tflite_ops.convert.passes.transposes import ELEMENTWISE

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
-from tflite_ops.convert.emit import set_sizes
-from tflite_ops.convert.evaluate import RunError, evaluate, resized
-from tflite_ops.convert.frontends import Arrays
+from tflite_ops.convert.base import Arrays
+from tflite_ops.convert.base.emit import set_sizes
+from tflite_ops.convert.base.evaluate import RunError, evaluate, resized
 from tflite_ops.graph import Graph, Model, Tensor
 
 Shapes = dict[Tensor, tuple[int, ...]]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflite_ops.convert.emit import bypass, set_sizes
+from tflite_ops.convert.base.emit import bypass, set_sizes
 from tflite_ops.graph import Graph, Node, Tensor
 
 ELEMENTWISE = {

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tflite_ops.convert.evaluate import Probe
-from tflite_ops.convert.frontends import Array, Arrays
-from tflite_ops.convert.pairs import label
+from tflite_ops.convert.base import Array, Arrays
+from tflite_ops.convert.base.evaluate import Probe
+from tflite_ops.convert.base.pairs import label
 from tflite_ops.errors import ArgumentError
 from tflite_ops.graph import Model, Tensor
 

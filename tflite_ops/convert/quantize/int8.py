@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from tflite_ops.convert.frontends import Arrays
-from tflite_ops.convert.pairs import overlaps, unpool_options
+from tflite_ops.convert.base import Arrays
+from tflite_ops.convert.base.pairs import overlaps, unpool_options
 from tflite_ops.convert.passes.phases import split_strided
+from tflite_ops.convert.passes.transpose_conv import remove_transpose_conv_bias
 from tflite_ops.convert.quantize.calibration import Ranges, calibrate
 from tflite_ops.convert.quantize.float16 import widen
 from tflite_ops.convert.quantize.prelu import replace_prelus
-from tflite_ops.convert.targets.transpose_conv import remove_transpose_conv_bias
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Model, Node, Quantization, Tensor, read_model, write_model
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL

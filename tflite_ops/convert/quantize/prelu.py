@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter
+from tflite_ops.convert.base.emit import Emitter
 from tflite_ops.graph import Graph, table
 
 # XNNPACK refuses an int8 LEAKY_RELU whose slope, times its change of scale, is below 1/256.

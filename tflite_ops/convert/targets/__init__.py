@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from tflite_ops.convert.pairs import pools, refusal, unpools
-from tflite_ops.convert.targets import general, standard, tiles
+from tflite_ops.convert.base.pairs import pools, refusal, unpools
+from tflite_ops.convert.passes.transpose_conv import remove_transpose_conv_bias
+from tflite_ops.convert.targets import any_window, standard, tiles
 from tflite_ops.convert.targets.plain import make_plain
-from tflite_ops.convert.targets.transpose_conv import remove_transpose_conv_bias, suit_mediapipe
+from tflite_ops.convert.targets.transpose_conv import suit_mediapipe
 from tflite_ops.graph import Graph
 from tflite_ops.graph.options import MEDIAPIPE_POOL, STANDARD_UNPOOL, TRANSPOSE_CONV_BIAS
 
@@ -37,9 +38,9 @@ def _builtin(graph: Graph) -> None:
             standard.fit(graph, pool)
             tiles.lower(graph, pool)
     for pool in pools(graph):
-        general.lower_pool(graph, pool)
+        any_window.lower_pool(graph, pool)
     for unpool in unpools(graph):
-        general.lower_unpool(graph, unpool)
+        any_window.lower_unpool(graph, unpool)
     graph.prune()
     _refuse_custom_ops(graph, "builtin", set())
 

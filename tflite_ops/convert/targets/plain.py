@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflite_ops.convert.pairs import pools, unpools, window_options
+from tflite_ops.convert.base.pairs import pools, unpools, window_options
 from tflite_ops.graph import Graph, Node, Tensor
 
 

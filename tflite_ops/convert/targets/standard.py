@@ -5,8 +5,8 @@ A stock runtime takes those names on trust. Outside these conditions it gives wr
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter, set_sizes
-from tflite_ops.convert.pairs import (
+from tflite_ops.convert.base.emit import Emitter, set_sizes
+from tflite_ops.convert.base.pairs import (
     fixed_size,
     front_padding,
     label,

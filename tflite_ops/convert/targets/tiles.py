@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter
-from tflite_ops.convert.pairs import pool_options
+from tflite_ops.convert.base.emit import Emitter
+from tflite_ops.convert.base.pairs import pool_options
 from tflite_ops.graph import Graph, Node, Tensor, table
 from tflite_ops.graph.schema import enum_code
 

@@ -5,32 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter, as_tensor
-from tflite_ops.graph import Graph, Node, Tensor, table
+from tflite_ops.convert.base.emit import Emitter, as_tensor
+from tflite_ops.convert.passes.transpose_conv import make_builtin
+from tflite_ops.graph import Graph, Node, Tensor
 from tflite_ops.graph.options import TRANSPOSE_CONV_BIAS, TransposeConvParams
 from tflite_ops.graph.schema import enum_code
-
-_VERSION_WITH_BIAS = 3
-
-
-def remove_transpose_conv_bias(graph: Graph) -> None:
-    for node in [node for node in graph.nodes if node.op == TRANSPOSE_CONV_BIAS]:
-        _make_builtin(graph, node)
-
-
-def _make_builtin(graph: Graph, node: Node) -> None:
-    given = TransposeConvParams.decode(node.custom_options or b"")
-    (x, weights, *bias), output = node.inputs, node.outputs[0]
-    emit = Emitter()
-    batch, *sizes, _ = emit.sizes_of(x)
-    for axis, (stride, kernel) in enumerate(zip(given.stride, weights.shape[1:3], strict=True)):
-        grown = sizes[axis] * stride + (0 if given.padding == "same" else kernel - stride)
-        sizes[axis] = output.shape[1 + axis] if isinstance(grown, int) else grown
-    padding = enum_code("Padding", given.padding.upper())
-    options = table("TransposeConvOptions", padding=padding, strideH=given.stride[0], strideW=given.stride[1])
-    inputs = [emit.vector([batch, *sizes, weights.shape[0]]), weights, x, *bias]
-    builtin = Node("TRANSPOSE_CONV", inputs, [output], options, version=_VERSION_WITH_BIAS)
-    graph.replace(node, [*emit.nodes, builtin])
 
 
 def suit_mediapipe(graph: Graph) -> None:
@@ -40,7 +19,7 @@ def suit_mediapipe(graph: Graph) -> None:
         if not _has_their_size(
             node.inputs[0], node.inputs[1], node.outputs[0].shape, given.stride, given.padding == "same"
         ):
-            _make_builtin(graph, node)
+            make_builtin(graph, node)
     for node in list(graph.nodes):
         if node.op == "TRANSPOSE_CONV" and node.inputs[0].data is not None:
             _crop_to_size(graph, node, node.inputs[0].data.tolist())

@@ -14,8 +14,10 @@ from onnx2tf.tflite_builder.lower_from_onnx2tf import lower_onnx_to_ir
 from onnx2tf.tflite_builder.model_writer import serialize_model
 from onnx2tf.tflite_builder.schema import schema_generated
 
-from tflite_ops.convert.frontends import Arrays, Exported, Trace, random_inputs, unchanged
-from tflite_ops.convert.frontends.gaps import all_channels_last, as_images, fit_ends, with_float_types
+from tflite_ops.convert.base import Arrays
+from tflite_ops.convert.base.layout import Ends
+from tflite_ops.convert.frontends import Exported, Trace, random_inputs, unchanged
+from tflite_ops.convert.frontends.gaps import all_channels_last, as_images, with_float_types
 from tflite_ops.convert.frontends.onnx.cut import Cut
 from tflite_ops.convert.frontends.onnx.draft import FENCE, in_float32
 from tflite_ops.convert.frontends.onnx.source import layer_of, observe, real_inputs, run
@@ -25,8 +27,7 @@ from tflite_ops.graph import Model, Tensor, read_model, write_model
 
 def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> Exported:
     source = _load(source)
-    ends = real_inputs(source.graph)
-    inputs = _fitted(source, example_inputs or random_inputs(map(_spec, ends)))
+    inputs = _fitted(source, example_inputs or random_inputs(map(_spec, real_inputs(source.graph))))
     to_model_layout = all_channels_last if channels_last else unchanged
     facts = observe(source, inputs)
     cut = Cut(source.graph, facts)
@@ -44,9 +45,9 @@ def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> E
         {name: found[given] for name, given in cut.outputs.items()},
         {tensor: found[name] for tensor, name in cut.names.items() if name in found},
     )
-    fit_ends(graph, [x.dtype for x in inputs], [facts.dtypes[name] for name in cut.outputs], channels_last)
+    ends = Ends([x.dtype for x in inputs], [facts.dtypes[name] for name in cut.outputs], channels_last)
     return Exported(
-        write_model(model), inputs, partial(_run, source, cut.pools, to_model_layout), to_model_layout
+        write_model(model), inputs, partial(_run, source, cut.pools, to_model_layout), to_model_layout, ends
     )
 
 

@@ -12,8 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import onnx
 
-from tflite_ops.convert.frontends import Array
-from tflite_ops.convert.frontends.gaps import Gaps, Shape, as_images, first_order, last_order, pool_options
+from tflite_ops.convert.base import Array
+from tflite_ops.convert.base.layout import Shape, first_order, last_order
+from tflite_ops.convert.frontends.gaps import Gaps, as_images, pool_options
 from tflite_ops.convert.frontends.onnx.draft import Draft, in_float32
 from tflite_ops.convert.frontends.onnx.source import Facts, attributes, layer_of, reads, real_inputs
 from tflite_ops.errors import ConversionError

@@ -9,7 +9,7 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
-from tflite_ops.convert.frontends.gaps import Shape
+from tflite_ops.convert.base.layout import Shape
 from tflite_ops.convert.frontends.onnx.source import Facts, reads
 
 # An op that onnx2tf does not know, before each output. Where a transpose writes an output and its input has

@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from tflite_ops.convert.frontends import Array, Arrays
+from tflite_ops.convert.base import Array, Arrays
 from tflite_ops.errors import ConversionError
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")

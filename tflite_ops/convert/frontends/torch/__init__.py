@@ -12,8 +12,10 @@ import torch
 from torch import fx
 from torch.utils import _pytree as pytree
 
-from tflite_ops.convert.frontends import Arrays, Exported, Trace, random_inputs, unchanged
-from tflite_ops.convert.frontends.gaps import all_channels_last, fit_ends, with_float_types
+from tflite_ops.convert.base import Arrays
+from tflite_ops.convert.base.layout import Ends
+from tflite_ops.convert.frontends import Exported, Trace, random_inputs, unchanged
+from tflite_ops.convert.frontends.gaps import all_channels_last, with_float_types
 from tflite_ops.convert.frontends.torch.archive import SavedProgram
 from tflite_ops.convert.frontends.torch.cut import (
     CutModule,
@@ -34,9 +36,11 @@ def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> E
     to_model_layout = all_channels_last if channels_last else unchanged
     program = trace(replica(module), _tensors(inputs))
     names = module.input_names if isinstance(module, SavedProgram) else [x.name for x in program.inputs]
-    model = _convert(program, names, all_channels_last(inputs), channels_last)
+    model = _convert(program, names, all_channels_last(inputs))
+    output_types = [numpy_type(node.meta["val"].dtype) for node in program.outputs.values()]
+    ends = Ends([x.dtype for x in inputs], output_types, channels_last)
     return Exported(
-        write_model(model), inputs, partial(_run, module, program, to_model_layout), to_model_layout
+        write_model(model), inputs, partial(_run, module, program, to_model_layout), to_model_layout, ends
     )
 
 
@@ -94,7 +98,7 @@ def _run(module: torch.nn.Module, program: Program, to_model_layout: Any, inputs
     return Trace(to_model_layout(outputs), landmarks)
 
 
-def _convert(program: Program, names: list[str], inputs: Arrays, channels_last: bool) -> Model:
+def _convert(program: Program, names: list[str], inputs: Arrays) -> Model:
     cut = CutModule(program)
     entries = [np.zeros(entry.shape, entry.dtype) for entry in cut.gaps.entries]
     try:
@@ -119,8 +123,6 @@ def _convert(program: Program, names: list[str], inputs: Arrays, channels_last: 
             )
         ),
     )
-    output_types = [numpy_type(node.meta["val"].dtype) for node in program.outputs.values()]
-    fit_ends(graph, [x.dtype for x in inputs], output_types, channels_last)
     return model
 
 

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch._export.serde import serialize
 
-from tflite_ops.convert.frontends import Arrays
+from tflite_ops.convert.base import Arrays
 from tflite_ops.errors import ArgumentError, ConversionError
 
 MAX_BYTES = 4 << 30

@@ -8,7 +8,8 @@ import torch
 from torch import fx
 from torch.utils import _pytree as pytree
 
-from tflite_ops.convert.frontends.gaps import Gaps, Shape, as_images, first_order, last_order, pool_options
+from tflite_ops.convert.base.layout import Shape, first_order, last_order
+from tflite_ops.convert.frontends.gaps import Gaps, as_images, pool_options
 from tflite_ops.convert.frontends.torch.lowering import crop, in_float32, is_transposed_convolution, lower
 from tflite_ops.convert.frontends.torch.program import Program, arguments, layer_of, op_of
 from tflite_ops.errors import ConversionError

@@ -10,8 +10,8 @@ from operator import mul
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter, Size, as_tensor, at_least, known
-from tflite_ops.convert.pairs import (
+from tflite_ops.convert.base.emit import Emitter, Size, as_tensor, at_least, known
+from tflite_ops.convert.base.pairs import (
     front_padding,
     on_all_axes,
     overlaps,

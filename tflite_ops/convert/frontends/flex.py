@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from flatbuffers import flexbuffers
 
-from tflite_ops.convert.emit import Emitter
-from tflite_ops.convert.pairs import label
+from tflite_ops.convert.base.emit import Emitter
+from tflite_ops.convert.base.pairs import label
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Tensor
 from tflite_ops.graph.options import OWN_POOL, TENSORFLOW_POOL, ArgmaxOptions

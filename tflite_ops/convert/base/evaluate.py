@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflite_ops.convert.frontends import Array, Arrays
+from tflite_ops.convert.base import Array, Arrays
 from tflite_ops.errors import ConversionError, Error
 from tflite_ops.graph import Graph, Model, Tensor, write_model
 from tflite_ops.runtime import Interpreter

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from tflite_ops.convert.emit import Size, at_least
+from tflite_ops.convert.base.emit import Size, at_least
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Node, Tensor
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL, MaxPoolOptions, MaxUnpoolOptions, WindowOptions

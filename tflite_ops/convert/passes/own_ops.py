@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflite_ops.convert.emit import Emitter
-from tflite_ops.convert.pairs import fixed_size, label, pool_options, reads_only_as_indices, unpools
+from tflite_ops.convert.base.emit import Emitter
+from tflite_ops.convert.base.pairs import fixed_size, label, pool_options, reads_only_as_indices, unpools
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Node, Tensor
 from tflite_ops.graph.options import (
@@ -34,7 +34,7 @@ _ARITY = {
 }
 
 
-def generalize(graph: Graph, flat_overlap: str) -> None:
+def to_own_ops(graph: Graph, flat_overlap: str) -> None:
     """`flat_overlap` is "sum" where an unpool stands for the Addons layer, "last" for the TFLite kernel."""
     mediapipe_indices = []
     for node in list(graph.nodes):
@@ -53,7 +53,7 @@ def generalize(graph: Graph, flat_overlap: str) -> None:
             node.op, node.custom_options = OWN_POOL, MaxPoolOptions(**vars(options)).encode()
             mediapipe_indices.append(node.outputs[1])
         elif isinstance(options, PoolParams):
-            _generalize_unpool(graph, node, options, flat_overlap)
+            _to_own_unpool(graph, node, options, flat_overlap)
     for node in unpools(graph):
         pool_node = _pool_behind(graph, node.inputs[1], ("CAST",))
         node.inputs[1] = pool_node.outputs[1] if pool_node else node.inputs[1]
@@ -68,7 +68,7 @@ def _pool_behind(graph: Graph, indices: Tensor, through: tuple[str, ...]) -> Nod
     return node if node and node.op == OWN_POOL and node.outputs[1] is indices else None
 
 
-def _generalize_unpool(graph: Graph, node: Node, given: PoolParams, flat_overlap: str) -> None:
+def _to_own_unpool(graph: Graph, node: Node, given: PoolParams, flat_overlap: str) -> None:
     values, indices = node.inputs
     pool = _pool_behind(graph, indices, ("CAST", "RESHAPE"))
     if indices.dtype != np.float32 or (pool and pool_options(pool).index != "window"):
