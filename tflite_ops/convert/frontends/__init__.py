@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tflite_ops.convert.base import Array, Arrays
+from tflite_ops.convert.base.heads import Head
 from tflite_ops.convert.base.layout import Ends
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
 
@@ -38,6 +39,9 @@ class Trace:
     that rounding cannot move an index, and it names the first that differs. A pool with no landmark gets no
     allowance for near-ties.
     """
+
+    heads: Sequence[Head] = ()
+    """What entered each op that `find_heads` gives. The check compares these, which no saturation hides."""
 
 
 def unchanged(inputs: Arrays) -> Arrays:
@@ -60,7 +64,7 @@ class Exported:
     """The example inputs, given or from `random_inputs`, in the source's layout."""
 
     run: Callable[[Arrays], Trace]
-    """Runs the source on inputs in the source's layout."""
+    """Runs the source on inputs in the source's layout, of any size. It raises if the source refuses them."""
 
     to_model_layout: Callable[[Arrays], Arrays] = unchanged
     """Turns inputs in the source's layout into what `model` takes; they differ under `channels_last=True`."""

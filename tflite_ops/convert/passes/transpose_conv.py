@@ -1,7 +1,5 @@
 """Rewrites MediaPipe's transposed convolution as the builtin, for the targets and for int8."""
 
-
-
 from tflite_ops.convert.base.emit import Emitter
 from tflite_ops.graph import Graph, Node, table
 from tflite_ops.graph.options import TRANSPOSE_CONV_BIAS, TransposeConvParams
