@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tflite_ops.errors import ArgumentError
+from tflite_ops.graph.links import Links, assign_watched
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,10 @@ class Node:
 
     ABSENT = Tensor((), name="absent")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        assign = assign_watched if name in ("inputs", "outputs") else object.__setattr__
+        assign(self, name, value)
+
     @property
     def is_custom(self) -> bool:
         return self.custom_options is not None
@@ -78,13 +84,24 @@ class Signature:
 
 @dataclass(eq=False)
 class Graph:
-    """Nodes in running order. A tensor belongs to the graph for as long as something uses it."""
+    """Nodes in running order. A tensor belongs to the graph for as long as something uses it.
+
+    Edit `nodes`, and each node's `inputs` and `outputs`, like any list. Assigning a list to one copies it.
+    """
 
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     name: str = "main"
     signatures: list[Signature] = field(default_factory=list)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        assign = assign_watched if name == "nodes" else object.__setattr__
+        assign(self, name, value)
+
+    @cached_property
+    def _links(self) -> Links:
+        return Links()
 
     def tensors(self) -> list[Tensor]:
         used = [*self.inputs]
@@ -93,15 +110,15 @@ class Graph:
         return [tensor for tensor in dict.fromkeys(used + self.outputs) if tensor is not Node.ABSENT]
 
     def producer(self, tensor: Tensor) -> Node | None:
-        return next((node for node in self.nodes if tensor in node.outputs), None)
+        return next(iter(self._links.writers(self.nodes, tensor)), None)
 
     def readers(self, tensor: Tensor) -> list[Node]:
         """The nodes that read a tensor. It may be one of the graph's outputs as well."""
-        return [node for node in self.nodes if tensor in node.inputs]
+        return self._links.readers(self.nodes, tensor)
 
     def replace_uses(self, old: Tensor, new: Tensor) -> None:
         """Makes the readers of `old`, and the graph's outputs, take `new`."""
-        for tensors in [self.outputs, *(node.inputs for node in self.nodes)]:
+        for tensors in [self.outputs, *(node.inputs for node in self.readers(old))]:
             tensors[:] = [new if tensor is old else tensor for tensor in tensors]
 
     def replace(self, old: Node, new: Iterable[Node]) -> None:
