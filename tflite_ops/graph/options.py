@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tflite_ops.errors import ArgumentError
 from tflite_ops.graph import flexmap
 from tflite_ops.graph.model import Node
+from tflite_ops.graph.windows import Size, window_count
 
 MEDIAPIPE_POOL = "MaxPoolingWithArgmax2D"
 TENSORFLOW_POOL = "MaxPoolWithArgmax"
@@ -82,6 +84,10 @@ class ArgmaxOptions:
     padding: str = "valid"
     include_batch_in_index: bool = False
     index_type: str = "int64"
+
+    @property
+    def index(self) -> str:
+        return "tensor" if self.include_batch_in_index else "image"
 
     def encode(self) -> bytes:
         _code(_PADDING_CODES, "padding", self.padding)
@@ -170,19 +176,13 @@ class MaxPoolOptions(WindowOptions):
 
     ceil_mode: bool = False
 
-    def pooled_size(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
+    def pooled_size(self, sizes: Sequence[Size]) -> tuple[Size, ...]:
         """The output's spatial sizes, given the input's."""
-        axes = zip(sizes, self.extent, self.stride, self.pad_before, self.pad_after, strict=True)
-        return tuple(self._count_windows(*axis) for axis in axes)
-
-    def _count_windows(self, size: int, extent: int, stride: int, before: int, after: int) -> int:
-        if self.padding == "same":
-            return -(-size // stride)
-        room = size + before + after - extent
-        if not self.ceil_mode:
-            return room // stride + 1
-        count = -(-room // stride) + 1
-        return count - ((count - 1) * stride >= size + before)
+        margins = zip(self.pad_before, self.pad_after, strict=True)
+        return tuple(
+            window_count(size, extent, stride, "same" if self.padding == "same" else margin, self.ceil_mode)
+            for size, extent, stride, margin in zip(sizes, self.extent, self.stride, margins, strict=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -198,11 +198,12 @@ class MaxUnpoolOptions(WindowOptions):
             sizes = _sizes("output_size", self.output_size, len(self.kernel), least=0)
             object.__setattr__(self, "output_size", sizes)
 
-    def unpooled_size(self, sizes: tuple[int, ...]) -> tuple[int, ...]:
+    def unpooled_size(self, sizes: Sequence[Size]) -> tuple[Size | int, ...]:
         """The output's spatial sizes, given the input's, for a node with no third input."""
-        axes = zip(sizes, self.extent, self.stride, self.pad_before, self.pad_after, strict=True)
+        counts: Sequence[Any] = sizes
+        axes = zip(counts, self.extent, self.stride, self.pad_before, self.pad_after, strict=True)
         return self.output_size or tuple(
-            n * s if self.padding == "same" else (n - 1) * s + e - before - after
+            n * s if self.padding == "same" else n * s + (e - s - before - after)
             for n, e, s, before, after in axes
         )
 

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from tflite_ops.graph.options import MaxPoolOptions, MaxUnpoolOptions, WindowOptions
+from tflite_ops.graph.windows import same_padding
 
 
 def max_pool(options: MaxPoolOptions, x: Any) -> list[Any]:
@@ -73,9 +74,8 @@ def _sizes(x: Any) -> tuple[Any, ...]:
 def _padding(options: WindowOptions, pooled: Sequence[Any], size: Sequence[Any]) -> list[tuple[Any, Any]]:
     if options.padding == "valid":
         return [(0, 0), (0, 0)]
-    axes = zip(pooled, options.stride, options.kernel, size, strict=True)
-    totals = [tf.maximum((n - 1) * s + k - i, 0) for n, s, k, i in axes]
-    return [(total // 2, total - total // 2) for total in totals]
+    axes = zip(size, pooled, options.extent, options.stride, strict=True)
+    return [same_padding(*axis, maximum=tf.maximum) for axis in axes]
 
 
 def _origins(options: WindowOptions, pooled: Sequence[Any], padding: Sequence[Any]) -> tuple[Any, Any]:

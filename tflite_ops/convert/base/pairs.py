@@ -7,6 +7,7 @@ from tflite_ops.convert.base.emit import Size, at_least
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Node, Tensor
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL, MaxPoolOptions, MaxUnpoolOptions, WindowOptions
+from tflite_ops.graph.windows import same_padding
 
 _Item = TypeVar("_Item")
 
@@ -55,8 +56,8 @@ def front_padding(options: WindowOptions, full: Sequence[Size], pooled: Sequence
     """How far the first window starts before the image, given the spatial sizes on both sides of the op."""
     if options.padding != "same":
         return list(options.pad_before)
-    axes = zip(full, pooled, options.stride, options.extent, strict=True)
-    return [at_least((count - 1) * stride + extent - size, 0) // 2 for size, count, stride, extent in axes]
+    axes = zip(full, pooled, options.extent, options.stride, strict=True)
+    return [same_padding(*axis, maximum=at_least)[0] for axis in axes]
 
 
 def label(graph: Graph, node: Node) -> str:

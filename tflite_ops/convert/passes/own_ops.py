@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tflite_ops.convert.base.emit import Emitter
-from tflite_ops.convert.base.pairs import fixed_size, label, pool_options, reads_only_as_indices, unpools
+from tflite_ops.convert.base.pairs import fixed_size, label, reads_only_as_indices, unpools
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Node, Tensor
 from tflite_ops.graph.options import (
@@ -21,6 +21,7 @@ from tflite_ops.graph.options import (
     PoolParams,
     decode_options,
 )
+from tflite_ops.graph.origins import index_path, standard_index
 
 _INDEX_TYPES = (np.int32, np.int64, np.float32)
 # The allowed numbers of inputs, and the number of outputs.
@@ -36,49 +37,56 @@ _ARITY = {
 
 def to_own_ops(graph: Graph, flat_overlap: str) -> None:
     """`flat_overlap` is "sum" where an unpool stands for the Addons layer, "last" for the TFLite kernel."""
-    mediapipe_indices = []
-    for node in list(graph.nodes):
+    for node in graph.nodes:
         if node.op in _ARITY and (
             len(node.inputs) not in _ARITY[node.op][0] or len(node.outputs) != _ARITY[node.op][1]
         ):
             raise ConversionError(
                 f"{label(graph, node)} has {len(node.inputs)} inputs and {len(node.outputs)} outputs"
             )
+    # Renaming a pool hides what its indices mean, so they are all traced first.
+    conventions = {n: standard_index(graph, n.inputs[1]) for n in graph.nodes if n.op == STANDARD_UNPOOL}
+    mediapipe_indices = []
+    for node in list(graph.nodes):
         options = decode_options(node)
         if isinstance(options, ArgmaxOptions):
-            index = "tensor" if options.include_batch_in_index else "image"
-            pool = MaxPoolOptions(options.kernel, options.stride, padding=options.padding, index=index)
+            pool = MaxPoolOptions(
+                options.kernel, options.stride, padding=options.padding, index=options.index
+            )
             node.op, node.custom_options = OWN_POOL, pool.encode()
         elif isinstance(options, PoolParams) and node.op == MEDIAPIPE_POOL:
             node.op, node.custom_options = OWN_POOL, MaxPoolOptions(**vars(options)).encode()
             mediapipe_indices.append(node.outputs[1])
         elif isinstance(options, PoolParams):
-            _to_own_unpool(graph, node, options, flat_overlap)
+            _to_own_unpool(graph, node, options, conventions[node], flat_overlap)
     for node in unpools(graph):
-        pool_node = _pool_behind(graph, node.inputs[1], ("CAST",))
-        node.inputs[1] = pool_node.outputs[1] if pool_node else node.inputs[1]
+        node.inputs[1] = _before_casts(graph, node.inputs[1]) or node.inputs[1]
     graph.prune()
     for indices in mediapipe_indices:
         _keep_fraction(graph, indices)
 
 
-def _pool_behind(graph: Graph, indices: Tensor, through: tuple[str, ...]) -> Node | None:
-    while (node := graph.producer(indices)) and node.op in through and indices.dtype in _INDEX_TYPES:
+def _before_casts(graph: Graph, indices: Tensor) -> Tensor | None:
+    """A pool's indices, if these are the same but for their type."""
+    for node in index_path(graph, indices):
+        if node.op == OWN_POOL and node.outputs[1] is indices:
+            return indices
+        if node.op != "CAST" or indices.dtype not in _INDEX_TYPES:
+            break
         indices = node.inputs[0]
-    return node if node and node.op == OWN_POOL and node.outputs[1] is indices else None
+    return None
 
 
-def _to_own_unpool(graph: Graph, node: Node, given: PoolParams, flat_overlap: str) -> None:
+def _to_own_unpool(graph: Graph, node: Node, given: PoolParams, index: str, flat_overlap: str) -> None:
     values, indices = node.inputs
-    pool = _pool_behind(graph, indices, ("CAST", "RESHAPE"))
-    if indices.dtype != np.float32 or (pool and pool_options(pool).index != "window"):
-        options = MaxUnpoolOptions(
-            given.kernel, given.stride, padding=given.padding, index="image", overlap=flat_overlap
-        )
-    else:
+    if index == "window":
         options = _window_form(graph, node, given)
+    else:
+        options = MaxUnpoolOptions(
+            given.kernel, given.stride, padding=given.padding, index=index, overlap=flat_overlap
+        )
     emit = Emitter()
-    if indices.dtype == np.float32 and not _pool_behind(graph, indices, ("CAST",)):
+    if indices.dtype == np.float32 and not _before_casts(graph, indices):
         # The standard op drops a fraction.
         node.inputs = [values, emit.cast(indices, np.int32)]
     node.op, node.custom_options = OWN_UNPOOL, options.encode()

@@ -10,6 +10,7 @@ from tflite_ops.errors import ArgumentError
 from tflite_ops.graph import options as ops
 from tflite_ops.graph.builder.base import BuilderBase, Ints, check_rank, per_axis, resizable_axes, result
 from tflite_ops.graph.model import Tensor
+from tflite_ops.graph.origins import standard_index
 
 Padding = str | int | Sequence[int | Sequence[int]]
 
@@ -56,10 +57,7 @@ class UnpoolingOps(BuilderBase):
     ) -> Tensor:
         """The standard MaxUnpooling2D, in the form that the indices' type and origin select."""
         params = ops.PoolParams(*_kernel_and_stride(kernel, stride), padding)
-        source = self.graph.producer(indices)
-        while source and source.op == "CAST":
-            source = self.graph.producer(source.inputs[0])
-        is_flat = indices.dtype.kind == "i" or (source is not None and source.op == ops.TENSORFLOW_POOL)
+        is_flat = standard_index(self.graph, indices) != "window"
         sizing = ops.MaxUnpoolOptions(params.kernel, params.stride if is_flat else (), padding=padding)
         output = _unpool_output(values, indices, sizing, None)
         return self.custom(ops.STANDARD_UNPOOL, [values, indices], [output], params.encode())[0]
