@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tflite_ops.errors import ArgumentError
 from tflite_ops.graph import schema
-from tflite_ops.graph.bounds import check_bounds
+from tflite_ops.graph.bounds import CUT_SHORT, check_bounds
 from tflite_ops.graph.model import Graph, Model, Node, Quantization, Signature, Tensor
 
 MAX_ASSOCIATED_BYTES = 256 << 20
@@ -30,7 +30,7 @@ def read_model(data: bytes) -> Model:
         raise ArgumentError(f"broken .tflite model: {error}") from None
     except (struct.error, IndexError, OverflowError, TypeError, ValueError) as error:
         # The generated accessors check nothing, and fail in these ways on an offset that points nowhere.
-        raise ArgumentError("broken .tflite model: it is cut short or damaged") from error
+        raise ArgumentError(CUT_SHORT) from error
 
 
 class _Reader:

@@ -46,8 +46,11 @@ def enum_name(enum: str, code: int) -> str:
 
 
 def dtype_of(code: int) -> np.dtype[Any]:
+    return dtype_named(enum_name("TensorType", code))
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
     """A type that NumPy lacks becomes a one-byte record whose field has the type's name."""
-    name = enum_name("TensorType", code)
     return np.dtype(name.lower()) if name in _NUMPY_TYPES else np.dtype([(name.lower(), np.uint8)])
 
 
