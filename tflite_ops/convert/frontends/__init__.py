@@ -7,6 +7,8 @@ A front end is a module of this package with one function:
 `source` is the framework's own object, or a `Path` that exists. `example_inputs` are as the user gave them,
 in the source's layout. The module imports its framework at the top. It raises `ConversionError`, naming the
 layer, for what it cannot say, and it loads no pickle. The shared passes do everything else.
+
+The PyTorch and ONNX front ends also take a `Sizing`, since their converters write only fixed sizes.
 """
 
 import importlib
@@ -15,6 +17,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -22,7 +25,11 @@ from numpy.typing import DTypeLike
 from tflite_ops.convert.base import Array, Arrays
 from tflite_ops.convert.base.heads import Head
 from tflite_ops.convert.base.layout import Ends
+from tflite_ops.convert.base.opening import Opening
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
+
+# Which sizes the file leaves open: none, those that the source does, or the height and width as well.
+Sizing = Literal["fixed", "declared", "open"]
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,9 @@ class Exported:
 
     flat_overlap: str = "sum"
     """What the standard unpool does where flat indices meet: "sum" in Addons, "last" in TFLite's kernel."""
+
+    opening: Opening | None = None
+    """Set if `model` has fixed sizes that are to be opened. It cannot run until they are."""
 
 
 # The size that random inputs give to a spatial axis that the source leaves open.
@@ -136,7 +146,9 @@ def _front_end_of_path(path: Path) -> str:
     return _BY_SUFFIX[suffix]
 
 
-def export(source: object, example_inputs: Arrays | None, channels_last: bool) -> Exported:
+def export(
+    source: object, example_inputs: Arrays | None, channels_last: bool, sizing: Sizing = "fixed"
+) -> Exported:
     """Hands `source` to its front end."""
     if isinstance(source, str | os.PathLike):
         source = Path(source)
@@ -147,5 +159,6 @@ def export(source: object, example_inputs: Arrays | None, channels_last: bool) -
         raise ConversionError(
             f'this source needs the {name} extra ({error}): pip install "tflite-ops[{name}]"'
         ) from error
-    exported: Exported = front_end.export(source, example_inputs, channels_last)
+    more = [sizing] if name in ("torch", "onnx") else []
+    exported: Exported = front_end.export(source, example_inputs, channels_last, *more)
     return exported

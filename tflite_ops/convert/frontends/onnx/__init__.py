@@ -16,7 +16,7 @@ from onnx2tf.tflite_builder.schema import schema_generated
 
 from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.base.layout import Ends
-from tflite_ops.convert.frontends import Exported, Trace, random_inputs, unchanged
+from tflite_ops.convert.frontends import Exported, Sizing, Trace, random_inputs, unchanged
 from tflite_ops.convert.frontends.gaps import all_channels_last, as_images, with_float_types
 from tflite_ops.convert.frontends.onnx.cut import Cut
 from tflite_ops.convert.frontends.onnx.draft import FENCE, in_float32
@@ -25,7 +25,7 @@ from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
 from tflite_ops.graph import Model, Tensor, read_model, write_model
 
 
-def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> Exported:
+def export(source: Any, example_inputs: Arrays | None, channels_last: bool, sizing: Sizing) -> Exported:
     source = _load(source)
     inputs = _fitted(source, example_inputs or random_inputs(map(_spec, real_inputs(source.graph))))
     to_model_layout = all_channels_last if channels_last else unchanged

@@ -14,7 +14,7 @@ from torch.utils import _pytree as pytree
 
 from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.base.layout import Ends
-from tflite_ops.convert.frontends import Exported, Trace, random_inputs, unchanged
+from tflite_ops.convert.frontends import Exported, Sizing, Trace, random_inputs, unchanged
 from tflite_ops.convert.frontends.gaps import all_channels_last, with_float_types
 from tflite_ops.convert.frontends.torch.archive import SavedProgram
 from tflite_ops.convert.frontends.torch.cut import (
@@ -31,7 +31,7 @@ from tflite_ops.graph import Model, read_model, write_model
 from tflite_ops.runtime import Interpreter
 
 
-def export(source: Any, example_inputs: Arrays | None, channels_last: bool) -> Exported:
+def export(source: Any, example_inputs: Arrays | None, channels_last: bool, sizing: Sizing) -> Exported:
     module, inputs = _load(source, example_inputs)
     to_model_layout = all_channels_last if channels_last else unchanged
     program = trace(replica(module), _tensors(inputs))
