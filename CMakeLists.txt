@@ -31,7 +31,9 @@ if(TFLITE_OPS_SANITIZE)
   add_link_options(-fsanitize=${TFLITE_OPS_SANITIZE})
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS cc/api/*.cc cc/base/*.cc cc/fusion/*.cc cc/ops/*.cc cc/tflite/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS cc/api/*.cc cc/base/*.cc cc/fusion/*.cc cc/ops/*.cc cc/ops/frame/*.cc
+  cc/tflite/*.cc)
+file(GLOB frame_kernels CONFIGURE_DEPENDS cc/kernels/frame/*.cc)
 add_library(tflite_ops ${sources} cc/kernels/dispatch.cc cc/kernels/scatter.cc)
 add_library(tflite_ops::tflite_ops ALIAS tflite_ops)
 set_target_properties(tflite_ops PROPERTIES DEFINE_SYMBOL "" PUBLIC_HEADER cc/api/tflite_ops.h)
@@ -42,7 +44,7 @@ target_link_libraries(tflite_ops PRIVATE Threads::Threads)
 function(add_kernels name vector_bytes)
   add_library(kernels_${name} OBJECT
     cc/kernels/conv.cc cc/kernels/isa.cc cc/kernels/pool.cc cc/kernels/sparse.cc cc/kernels/unpool.cc
-    cc/kernels/winograd.cc)
+    cc/kernels/winograd.cc ${frame_kernels})
   target_compile_definitions(kernels_${name} PRIVATE TFLITE_OPS_ISA=${name} TFLITE_OPS_VECTOR_BYTES=${vector_bytes})
   target_compile_options(kernels_${name} PRIVATE -ffp-contract=fast ${ARGN})
   target_sources(tflite_ops PRIVATE $<TARGET_OBJECTS:kernels_${name}>)

@@ -24,14 +24,6 @@ constexpr char kPoolName[] = "max_pool_with_argmax", kUnpoolName[] = "max_unpool
 
 Shape to_shape(TfliteOpsList list) { return {list.values, list.values + list.count}; }
 
-Type type_named(const char* name) {
-  for (int i = 0; name && i <= static_cast<int>(Type::kInt64); ++i) {
-    if (std::string_view(name) == name_of(static_cast<Type>(i))) return static_cast<Type>(i);
-  }
-  fail<TypeError>("type ", quote(name ? name : ""),
-                  " is not one of float16, float32, float64, int8, uint8, int16, int32 and int64");
-}
-
 WindowOptions to_options(const TfliteOpsWindow& window) {
   WindowOptions options;
   options.kernel = to_shape(window.kernel), options.stride = to_shape(window.stride),

@@ -60,6 +60,74 @@ TFLITE_OPS_API TfliteOpsStatus tflite_ops_register(void* resolver);
  * this registration as it is, or build the interpreter from BuiltinOpResolverWithoutDefaultDelegates. */
 TFLITE_OPS_API const struct TfLiteRegistration* tflite_ops_registration(const char* name);
 
+/* ---- Frames: from a picture to a model's input, and from its output to a mask. ----
+ *
+ * Zero every field that you do not set. Types have NumPy's names, such as "float32". */
+
+/* The threads and the working memory of both ends. One thread at a time may use it. It allocates only when a
+ * size changes. */
+typedef struct TfliteOpsScaler TfliteOpsScaler;
+
+TFLITE_OPS_API TfliteOpsStatus tflite_ops_scaler_create(int threads, TfliteOpsScaler** scaler);
+TFLITE_OPS_API void tflite_ops_scaler_destroy(TfliteOpsScaler* scaler);
+
+/* Levels from 0 to 255. All the memory from the first element of a row to its last must be readable. */
+typedef struct TfliteOpsFrame {
+  const void* data; /* The first channel of the top left pixel. */
+  const char* type; /* "uint8" (the default) or "float32" */
+  int64_t height, width;
+  int64_t channels; /* 1, 3, or 4 of which the last is not read */
+  /* In bytes, and of either sign. Set all three: zero repeats the same element. */
+  int64_t row_stride, pixel_stride, channel_stride;
+  int is_bgr;
+} TfliteOpsFrame;
+
+/* One picture of a model's input or output, with no gaps. */
+typedef struct TfliteOpsTensor {
+  void* data;
+  const char* type;
+  int64_t height, width, channels;
+  int channels_first;
+  float scale; /* Zero unless it is quantized. */
+  int32_t zero_point;
+  /* Where the tensor is padded: how much of it the picture covers, from the top left. The default is all. */
+  double picture_height, picture_width;
+} TfliteOpsTensor;
+
+/* The model gets (level / 255 - mean) / std for red, green and blue. A grey model takes the first of each. */
+typedef struct TfliteOpsNormalization {
+  float mean[3], std[3];
+  int to_bgr; /* The model takes blue first. */
+} TfliteOpsNormalization;
+
+/* Stretches a frame to an input of 1, 3 or 4 channels, with Pillow's bilinear filter. The input is "float32",
+ * "uint8", "int8", "int16" or "int32"; integers with no scale get the normalized value times 255.
+ * A fourth channel gets the levels of the grey `guide` over 255, or zeros if that is null.
+ * A null `normalization` is mean 0 and std 1. */
+TFLITE_OPS_API TfliteOpsStatus tflite_ops_write_input(TfliteOpsScaler* scaler, const TfliteOpsFrame* frame,
+                                                      const TfliteOpsFrame* guide,
+                                                      const TfliteOpsNormalization* normalization,
+                                                      const TfliteOpsTensor* input);
+
+typedef struct TfliteOpsMask {
+  int64_t height, width;
+  void* labels;   /* Or null. A class for each pixel: uint8_t, or uint16_t past 256 classes. */
+  uint8_t* alpha; /* Or null. 255 times the probability of not being class 0. */
+} TfliteOpsMask;
+
+typedef struct TfliteOpsReading {
+  const char* meaning; /* "logits", "probabilities" (a matte too) or "labels" */
+  float threshold; /* For one channel of scores: a pixel above it is class 1. Set 0.5 for probabilities. */
+  int32_t classes; /* For labels: how many there are. The default is 256. */
+} TfliteOpsReading;
+
+/* Stretches an output to a mask. Scores are scaled with the same filter before a class is chosen, and labels
+ * take their nearest neighbour. It fails on NaN and on a label that is no class, and the mask's contents are
+ * then unspecified. */
+TFLITE_OPS_API TfliteOpsStatus tflite_ops_read_output(TfliteOpsScaler* scaler, const TfliteOpsTensor* output,
+                                                      const TfliteOpsReading* reading,
+                                                      const TfliteOpsMask* mask);
+
 /* ---- Arrays. docs/ops.md defines the terms. ---- */
 
 /* `count` may be 0 for the default. */

@@ -10,6 +10,14 @@ const char* name_of(Type type) {
   return kNames[static_cast<int>(type)];
 }
 
+Type type_named(const char* name) {
+  for (int i = 0; name && i <= static_cast<int>(Type::kInt64); ++i) {
+    if (std::string_view(name) == name_of(static_cast<Type>(i))) return static_cast<Type>(i);
+  }
+  fail<TypeError>("type ", quote(name ? name : ""),
+                  " is not one of float16, float32, float64, int8, uint8, int16, int32 and int64");
+}
+
 int64_t count_elements(const Shape& shape, int64_t limit) {
   // An empty axis does not excuse the others: their product still enters strides.
   int64_t product = 1;

@@ -26,6 +26,9 @@ struct TensorSpec {
 
 const char* name_of(Type type);
 
+// Fails unless `name` is one that `name_of` gives.
+Type type_named(const char* name);
+
 // The number of elements. Fails on a negative size, and past `limit`.
 int64_t count_elements(const Shape& shape, int64_t limit = kMaxElements);
 

@@ -7,7 +7,14 @@
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
-const Kernels kKernels = {
-    TFLITE_OPS_NAME(TFLITE_OPS_ISA), kVectorBytes, pool, unpool, kTiles, finish, sparse, winograd};
+const Kernels kKernels = {TFLITE_OPS_NAME(TFLITE_OPS_ISA),
+                          kVectorBytes,
+                          pool,
+                          unpool,
+                          kTiles,
+                          finish,
+                          sparse,
+                          winograd,
+                          &kFrameKernels};
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

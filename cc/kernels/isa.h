@@ -10,6 +10,7 @@ FinishKernel finish;
 SparseTileFor sparse;
 WinogradKernelsFor winograd;
 extern const ConvTile kTiles[];
+extern const FrameKernels kFrameKernels;
 extern const Kernels kKernels;
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "base/type.h"
+#include "kernels/frame/frame_kernels.h"
 
 namespace tflite_ops {
 
@@ -136,6 +137,7 @@ struct Kernels {
   FinishKernel* finish;
   SparseTileFor* sparse;
   WinogradKernelsFor* winograd;
+  const FrameKernels* frame;
 };
 
 // The widest kernels that this processor runs and TFLITE_OPS_ISA allows.

@@ -1,0 +1,36 @@
+// What the frame kernels of one instruction set share.
+#pragma once
+
+#include "kernels/frame/frame_kernels.h"
+#include "kernels/simd.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+using Integers = Vec<int32_t>;
+
+void mix_bytes(const RowMix& mix);
+void mix_floats(const RowMix& mix);
+void write_rows(const RowWrite& write);
+void make_levels(const LevelRun& run);
+void fill_columns(int32_t* columns, int64_t count, ptrdiff_t step, int32_t value);
+bool make_labels(const ScoreRun& run);
+bool make_alpha(const ScoreRun& run);
+
+// Floats near this one are spaced 1 apart, so adding it rounds anything below 2^22 to a whole number.
+constexpr float kRounder = 0x1.8p23f;
+
+TFLITE_OPS_PORTABLE Integers nearest_integers(Floats values) {
+  return bit_cast<Integers>(values + kRounder) - bit_cast<int32_t>(kRounder);
+}
+
+// NaN becomes `min`.
+TFLITE_OPS_PORTABLE Floats clamped(Floats values, float min, float max) {
+  const Floats raised = values > min ? values : splat<Floats>(min);
+  return raised < max ? raised : splat<Floats>(max);
+}
+
+TFLITE_OPS_PORTABLE const float* column_at(const Columns& columns, int64_t pixel) {
+  return columns.data + (pixel - columns.pixels.begin) * columns.pixel_step;
+}
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -1,0 +1,20 @@
+#include "kernels/frame/band.h"
+#include "kernels/isa.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+// A constant expression, so that no instruction of this set runs while the library loads.
+constexpr FrameKernels kFrameKernels = [] {
+  FrameKernels kernels = {};
+  kernels.band_rows = kFloats;
+  kernels.mix_bytes = mix_bytes;
+  kernels.mix_floats = mix_floats;
+  kernels.levels = make_levels;
+  kernels.fill = fill_columns;
+  kernels.labels = make_labels;
+  kernels.alpha = make_alpha;
+  kernels.write_rows = write_rows;
+  return kernels;
+}();
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -1,0 +1,51 @@
+// Reads an image of any layout as the columns of scaled bands.
+#pragma once
+
+#include "ops/frame/filter.h"
+#include "ops/frame/image.h"
+#include "ops/frame/scratch.h"
+#include "ops/frame/tiles.h"
+
+namespace tflite_ops {
+
+class BandReader {
+ public:
+  explicit BandReader(const FrameKernels& kernels) : kernels_(kernels) {}
+
+  void open(const Image& image, const FilterSpec& rows, const FilterSpec& pixels, ThreadPool& threads);
+
+  // The tiles that suit this image.
+  Tiling tiling() const;
+
+  // Must follow `open`. Returns the most source pixels that one of the tiles reads.
+  int64_t reserve(const Tiling& tiling, int threads);
+
+  // They last until the same thread reads again.
+  Columns read(const Tile& tile, int thread) const;
+
+  FilterRun filter(const Tile& tile) const { return pixels_.run(tile.pixels); }
+
+  // What the columns hold for a stored zero.
+  int zero() const { return image_.type == Type::kInt8 ? 128 : 0; }
+
+ private:
+  bool view_in_place(const Image& image);
+  Image copy_of(const Image& image, ThreadPool& threads);
+  int64_t elements_of(int64_t pixels) const;
+  int64_t margin() const;
+
+  const FrameKernels& kernels_;
+  Filter rows_;
+  Filter pixels_;
+  Image image_;
+  // Each plane is mixed on its own: all channels at once where they lie side by side, and otherwise one.
+  int64_t planes_ = 0;
+  // In elements.
+  int64_t pixel_step_ = 0;
+  int64_t channel_step_ = 0;
+  int64_t plane_pitch_ = 0;
+  Scratch<uint8_t> copy_;
+  Scratch<float> columns_;
+};
+
+}  // namespace tflite_ops

@@ -1,0 +1,57 @@
+#include "ops/frame/output_reader.h"
+
+namespace tflite_ops {
+
+void OutputReader::run(const OutputJob& job, ThreadPool& threads) {
+  const auto filter = [&](int64_t source, double picture, int64_t scaled) {
+    FilterSpec spec;
+    spec.source_size = source;
+    spec.source_extent = picture;
+    spec.scaled_size = scaled;
+    spec.padded_size = scaled;
+    spec.is_nearest = job.meaning == Meaning::kLabels;
+    return spec;
+  };
+  scores_.open(job.output, filter(job.output.height, job.picture_height, job.labels.height),
+               filter(job.output.width, job.picture_width, job.labels.width), threads);
+  const Tiling tiling = scores_.tiling();
+  const int64_t source_pixels = scores_.reserve(tiling, threads.threads());
+  winners_.reserve(source_pixels * kernels_.band_rows, threads.threads());
+  stretches_.reserve(source_pixels, threads.threads());
+  columns_.reserve(tiling.tile_width * kernels_.band_rows, threads.threads());
+  const float zero = static_cast<float>(job.quantization.zero_point) + static_cast<float>(scores_.zero());
+
+  tiling.run(threads, [&](const Tile& tile, int thread) {
+    ScoreRun run;
+    run.source = scores_.read(tile, thread);
+    run.filter = scores_.filter(tile);
+    run.meaning = job.meaning;
+    run.zero = zero;
+    run.scale = job.quantization.scale;
+    run.threshold = job.threshold;
+    run.classes = job.classes;
+    run.winners = winners_.part(thread);
+    run.stretches = stretches_.part(thread);
+    run.output = columns_.part(thread);
+
+    const auto make = [&](const Image& mask, auto kernel) {
+      if (!mask.data) return;
+      if (!kernel(run)) {
+        if (job.meaning != Meaning::kLabels) fail("the model's output holds NaN");
+        fail("the model's labels do not all lie between 0 and ", job.classes - 1);
+      }
+      RowWrite write;
+      write.columns = run.output;
+      write.length = run.filter.count;
+      write.element_bytes = size_of(mask.type);
+      write.target = mask.at(tile.rows.begin, tile.pixels.begin);
+      write.row_stride = mask.row_stride;
+      write.rows = tile.rows.end - tile.rows.begin;
+      kernels_.write_rows(write);
+    };
+    make(job.labels, kernels_.labels);
+    make(job.alpha, kernels_.alpha);
+  });
+}
+
+}  // namespace tflite_ops
