@@ -2,14 +2,16 @@
 
 import importlib
 import importlib.util
+import mmap
 import os
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from tflite_ops import native
 from tflite_ops.errors import ArgumentError, Error
 from tflite_ops.graph.bounds import check_bounds
+from tflite_ops.graph.flatbuffer import Data
+from tflite_ops.sizes.guard import ResizeGuard, guarded_interpreter
 
 # Each runtime's interpreter module, and what to install for it, in order of preference.
 RUNTIMES = {
@@ -55,30 +57,35 @@ def Interpreter(
 ) -> Any:
     """The stock interpreter of `runtime`, with our ops in it. Further arguments go to it.
 
-    With `fuse`, our kernels also take the layers around our ops wherever that is faster.
+    With `fuse`, our kernels also take the layers around our ops wherever that is faster. A resize to a size
+    at which the file would not compute its network raises ArgumentError.
     """
     module = interpreter_module(runtime)
-    if module.__name__ == RUNTIMES["tflite_runtime"][0]:
-        _check_model(model_path, model_content)
+    content = model_content or _mapped(model_path)
+    # tflite-runtime crashes on a file that was cut short.
+    if content and module.__name__ == RUNTIMES["tflite_runtime"][0]:
+        check_bounds(content)
     # A fused tensor never exists, so it could not be preserved.
     fuse = fuse and not kwargs.get("experimental_preserve_all_tensors")
     delegate = module.load_delegate(native.library_path(), {"fuse": bool(fuse)})
-    interpreter = module.Interpreter(
+    interpreter = guarded_interpreter(module)(
         model_path=None if model_path is None else os.fspath(model_path),
         model_content=model_content,
         experimental_delegates=[delegate, *(kwargs.pop("experimental_delegates", None) or ())],
         **kwargs,
     )
     interpreter.tflite_ops_delegate = delegate
+    interpreter.tflite_ops_guard = ResizeGuard(content)
     return interpreter
 
 
-def _check_model(path: str | os.PathLike[str] | None, content: bytes | None) -> None:
-    """tflite-runtime crashes on a file that was cut short. It reports a missing one by itself."""
-    if content:
-        check_bounds(content)
-    elif path and os.path.isfile(path):
-        check_bounds(Path(path).read_bytes())
+def _mapped(path: str | os.PathLike[str] | None) -> Data:
+    """Holds on to the file, which is read at the first resize. The runtime reports a missing one."""
+    try:
+        with open(path or "", "rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except (OSError, ValueError):
+        return b""
 
 
 def groups(interpreter: Any) -> list[Group]:
