@@ -73,7 +73,9 @@ def ceil_mode_pool(b, x):
 
 def enlarge(b, x):
     n, h, w, c = x.shape
-    return builtin(b, "RESIZE_BILINEAR", [x, [2 * h, 2 * w]], (n, 2 * h, 2 * w, c), table("ResizeBilinearOptions"))
+    return builtin(
+        b, "RESIZE_BILINEAR", [x, [2 * h, 2 * w]], (n, 2 * h, 2 * w, c), table("ResizeBilinearOptions")
+    )
 
 
 def transposed(b, x):
@@ -111,13 +113,21 @@ def instance_mean(b, x):
     return b.add(x, reduced(b, "MEAN", x, [0, 1, 2] if x.shape[0] == 1 else [1, 2]))
 
 
+def mean_without_its_axes(b, x):
+    if x.shape[0] > 1:
+        return mean(b, x)
+    return b.mul(x, builtin(b, "MEAN", [x, [1, 2]], (1, 3), table("ReducerOptions")))
+
+
 def flip_by_gather(b, x):
     return builtin(b, "GATHER", [x, np.arange(x.shape[2])[::-1]], x.shape, table("GatherOptions", axis=2))
 
 
 def channels_first_crop(b, x):
     n, h, w, c = x.shape
-    return b.slice(builtin(b, "TRANSPOSE", [x, [0, 3, 1, 2]], (n, c, h, w)), [0] * 4, size=[-1, -1, -1, w - 1])
+    return b.slice(
+        builtin(b, "TRANSPOSE", [x, [0, 3, 1, 2]], (n, c, h, w)), [0] * 4, size=[-1, -1, -1, w - 1]
+    )
 
 
 def convolutions(b, x):
@@ -150,7 +160,7 @@ FIXED = [
     flip_by_gather,
     channels_first_crop,
 ]
-PARTLY_FIXED = [same_padding_spelled_out, ceil_mode_pool, instance_mean]
+PARTLY_FIXED = [same_padding_spelled_out, ceil_mode_pool, instance_mean, mean_without_its_axes]
 
 
 def export(network, shape):
@@ -216,7 +226,16 @@ def test_an_input_that_only_claims_to_be_open(runtime, network):
 
 @pytest.mark.parametrize(
     "network",
-    [pair_with_a_set_size, crop, flatten, reshape_with_an_open_batch, enlarge, transposed, position_code, whole_plane_pool],
+    [
+        pair_with_a_set_size,
+        crop,
+        flatten,
+        reshape_with_an_open_batch,
+        enlarge,
+        transposed,
+        position_code,
+        whole_plane_pool,
+    ],
 )
 def test_a_graph_that_only_claims_to_be_open(runtime, network):
     model = with_open_sizes(export(network, EVEN), lambda graph: graph.tensors())
@@ -226,7 +245,9 @@ def test_a_graph_that_only_claims_to_be_open(runtime, network):
 def test_constants_on_an_axis_that_was_open_are_meant(runtime):
     b = ModelBuilder()
     x = b.input((1, None, None, 3))
-    thumbnail = builtin(b, "RESIZE_NEAREST_NEIGHBOR", [x, [4, 4]], (1, 4, 4, 3), table("ResizeNearestNeighborOptions"))
+    thumbnail = builtin(
+        b, "RESIZE_NEAREST_NEIGHBOR", [x, [4, 4]], (1, 4, 4, 3), table("ResizeNearestNeighborOptions")
+    )
     model = b.build(thumbnail, b.slice(x, [0, 1], size=[-1, 2]), pad_to_32(b, x), b.max_pool(x))
     outputs = run(tflite_ops.Interpreter(model_content=model, runtime=runtime), picture((1, 9, 7, 3)))
     assert [y.shape[1:3] for y in outputs] == [(4, 4), (2, 7), (9, 7), (5, 4)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -39,26 +40,36 @@ class Table:
         return default if place is None else _read(self._data, kind, place)[0]
 
     def vector(self, field: int, kind: str) -> NDArray[Any]:
-        start, count = self._elements(field)
+        start, count = self._elements(self._place(field))
         return np.frombuffer(self._data, f"<{kind}", count, start)
 
     def text(self, field: int) -> str:
-        return self.vector(field, "B").tobytes().decode(errors="backslashreplace")
+        return self._text(self._place(field))
+
+    def texts(self, field: int) -> Iterator[str]:
+        return map(self._text, self._pointers(field))
 
     def table(self, field: int) -> Table | None:
         place = self._place(field)
         return None if place is None else Table(self._data, place)
 
     def tables(self, field: int) -> list[Table]:
-        start, count = self._elements(field)
-        return [Table(self._data, start + OFFSET_SIZE * number) for number in range(count)]
+        return [Table(self._data, pointer) for pointer in self._pointers(field)]
+
+    def _pointers(self, field: int) -> range:
+        start, count = self._elements(self._place(field))
+        return range(start, start + OFFSET_SIZE * count, OFFSET_SIZE)
+
+    def _text(self, place: int | None) -> str:
+        start, count = self._elements(place)
+        content: bytes = _read(self._data, f"{count}s", start)[0]
+        return content.decode(errors="backslashreplace")
 
     def _place(self, field: int) -> int | None:
         return self._start + self._slots[field] if field < len(self._slots) and self._slots[field] else None
 
-    def _elements(self, field: int) -> tuple[int, int]:
+    def _elements(self, place: int | None) -> tuple[int, int]:
         """Where a vector's elements start, and their number."""
-        place = self._place(field)
         if place is None:
             return 0, 0
         vector = place + _read(self._data, "I", place)[0]

@@ -57,7 +57,7 @@ class _Reader:
             self._spend(content.size)
             metadata[_text(entry.name)] = content.tobytes()
         graphs = [graph for graph, _ in tables]
-        return Model(graphs, _text(self._root.Description()), metadata, _associated_files(self._data))
+        return Model(graphs, _text(self._root.Description()), metadata, associated_files(self._data))
 
     def _graph(self, table: Any) -> tuple[Graph, list[Tensor]]:
         tensors = [self._tensor(source) for source in self._unpack(table, "Tensors")]
@@ -160,7 +160,8 @@ def _as_array(raw: NDArray[np.uint8], tensor: Tensor) -> NDArray[Any]:
     return raw[:size].view(tensor.dtype).reshape(tensor.shape)
 
 
-def _associated_files(data: bytes) -> dict[str, bytes]:
+def associated_files(data: bytes) -> dict[str, bytes]:
+    """Label lists and the like, from the zip archive at the end of a model."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
     except zipfile.BadZipFile:

@@ -36,10 +36,16 @@ def broadcast(flow: Flow, node: Node) -> list[Growth]:
 
 def _broadcast(flow: Flow, tensors: Sequence[Tensor], spared_axes: int = 0) -> list[Growth]:
     rank = max(len(tensor.shape) for tensor in tensors)
-    return [
-        _common(flow, [tensor for tensor in tensors if len(tensor.shape) >= -axis], axis, broadcasts=True)
-        for axis in range(-rank, -spared_axes)
-    ]
+    axes = []
+    for axis in range(-rank, -spared_axes):
+        present = [tensor for tensor in tensors if len(tensor.shape) >= -axis]
+        whole = [tensor for tensor in present if tensor.shape[axis] != 1 or is_open(tensor, axis)]
+        for tensor in present:
+            # Exporters drop axes of one entry, and so may line a batch up with a width.
+            if whole and tensor not in whole:
+                flow.doubt(flow.axes(tensor)[axis], "broadcasts that axis")
+        axes.append(_common(flow, present, axis, broadcasts=True))
+    return axes
 
 
 def _common(flow: Flow, tensors: Sequence[Tensor], axis: int, *, broadcasts: bool = False) -> Growth:
