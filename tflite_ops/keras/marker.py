@@ -27,7 +27,7 @@ def call_marked(
         return [tf.ensure_shape(y, shape) for y, shape in zip(body(options, *tensors), shapes, strict=True)]
 
     function.__name__ = op
-    texts = {"op": op, "options": options.encode().hex(), "layer": tf.get_current_name_scope().encode().hex()}
+    texts = {"op": op, "options": options.encode().hex()}
     tag = [f'name: "{_OP}"', 'attr { key: "tfl_fusable_op" value { b: true } }']
     tag += [f'attr {{ key: "{key}" value {{ s: "{text}" }} }}' for key, text in texts.items()]
     outputs: Sequence[Any] = tf.function(function, autograph=False, experimental_implements=" ".join(tag))(
@@ -47,5 +47,3 @@ def resolve_marks(graph: Graph) -> None:
         if node.op == _OP and node.custom_options:
             fields = flexmap.decode(node.custom_options)
             node.op, node.custom_options = fields["op"], bytes.fromhex(fields["options"])
-            for tensor, suffix in zip(node.outputs, ("", "/indices"), strict=False):
-                tensor.name = bytes.fromhex(fields["layer"]).decode() + suffix

@@ -18,9 +18,9 @@ _ADVICE = "build or load the model in Python and pass it to tflite_ops.convert"
 
 
 def load_model(path: Path) -> Any:
-    """Loads a .keras or .h5 file with the Keras that wrote it."""
+    """Loads a .keras, .h5 or .hdf5 file with the Keras that wrote it."""
     try:
-        version, config = _read_h5(path) if path.suffix.lower() == ".h5" else _read_archive(path)
+        version, config = _read_h5(path) if path.suffix.lower() in (".h5", ".hdf5") else _read_archive(path)
         objects = list(_objects(json.loads(config)))
     except ArgumentError:
         raise

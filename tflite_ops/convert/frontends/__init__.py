@@ -9,6 +9,7 @@ in the source's layout. The module imports its framework at the top. It raises `
 layer, for what it cannot say, and it loads no pickle. The shared passes do everything else.
 
 The PyTorch and ONNX front ends also take a `Sizing`, since their converters write only fixed sizes.
+The TensorFlow one takes keywords that choose a graph's ends.
 """
 
 import importlib
@@ -110,14 +111,25 @@ def random_inputs(specs: Iterable[tuple[Sequence[int | None], DTypeLike]]) -> Ar
     return tuple(arrays)
 
 
-# Keras comes first: on its PyTorch backend a Keras model is also a torch.nn.Module.
-_BY_PACKAGE = {"keras": "keras", "tf_keras": "keras", "torch": "torch", "onnx": "onnx", "onnx_ml_pb2": "onnx"}
-_BY_SUFFIX = {".tflite": "tflite", ".keras": "keras", ".h5": "keras", ".pt2": "torch", ".onnx": "onnx"}
+# Keras comes first: a Keras model is also a torch.nn.Module or a TensorFlow object, by its backend.
+_BY_PACKAGE = {
+    **dict.fromkeys(("keras", "tf_keras"), "keras"),
+    **dict.fromkeys(("onnx", "onnx_ml_pb2"), "onnx"),
+    "torch": "torch",
+    "tensorflow": "tensorflow",
+}
+_BY_SUFFIX = {
+    ".tflite": "tflite",
+    **dict.fromkeys((".keras", ".h5", ".hdf5"), "keras"),
+    ".pb": "tensorflow",
+    ".pt2": "torch",
+    ".onnx": "onnx",
+}
 _PICKLES = {".pt", ".pth", ".pkl", ".pickle", ".ckpt"}
 
 
 def front_end_of(source: object) -> str:
-    """The name of the front end for `source`, which is also its extra's. Imports no framework."""
+    """The name of the front end for `source`. Imports no framework."""
     if isinstance(source, bytes | bytearray | memoryview):
         return "tflite"
     if isinstance(source, Path):
@@ -127,8 +139,8 @@ def front_end_of(source: object) -> str:
         if package in packages:
             return name
     raise ArgumentTypeError(
-        "source must be a Keras model, a torch.nn.Module, an ONNX model, .tflite bytes or the path of a "
-        f"saved model, not {type(source).__name__}"
+        "source must be a Keras model, a TensorFlow function, a torch.nn.Module, an ONNX model, "
+        f".tflite bytes or the path of a saved model, not {type(source).__name__}"
     )
 
 
@@ -136,29 +148,42 @@ def _front_end_of_path(path: Path) -> str:
     suffix = path.suffix.lower()
     if not path.exists():
         raise ArgumentError(f"{path} does not exist")
+    if (path / "saved_model.pb").is_file():
+        return "tensorflow"
     if suffix in _PICKLES:
         raise ArgumentError(
             f"{path} is a pickle, which can run code and is never loaded; "
             "pass the module itself, or save it as .pt2 with torch.export.save"
         )
     if suffix not in _BY_SUFFIX or not path.is_file():
-        raise ArgumentError(f"{path} is not a file that ends in one of {', '.join(_BY_SUFFIX)}")
+        raise ArgumentError(
+            f"{path} is not a SavedModel, and not a file that ends in one of {', '.join(_BY_SUFFIX)}"
+        )
     return _BY_SUFFIX[suffix]
 
 
 def export(
-    source: object, example_inputs: Arrays | None, channels_last: bool, sizing: Sizing = "fixed"
+    source: object,
+    example_inputs: Arrays | None,
+    channels_last: bool,
+    sizing: Sizing = "fixed",
+    **ends: object,
 ) -> Exported:
-    """Hands `source` to its front end."""
+    """Hands `source` to its front end. `ends` are input_names, output_names and signature, if set."""
     if isinstance(source, str | os.PathLike):
         source = Path(source)
     name = front_end_of(source)
+    if ends and name != "tensorflow":
+        raise ArgumentError(
+            f"{min(ends)} applies only to a SavedModel, a frozen graph or a concrete function"
+        )
     try:
         front_end = importlib.import_module(f"{__name__}.{name}")
     except ModuleNotFoundError as error:
+        extra = "keras" if name == "tensorflow" else name
         raise ConversionError(
-            f'this source needs the {name} extra ({error}): pip install "tflite-ops[{name}]"'
+            f'this source needs the {extra} extra ({error}): pip install "tflite-ops[{extra}]"'
         ) from error
     more = [sizing] if name in ("torch", "onnx") else []
-    exported: Exported = front_end.export(source, example_inputs, channels_last, *more)
+    exported: Exported = front_end.export(source, example_inputs, channels_last, *more, **ends)
     return exported
