@@ -6,6 +6,7 @@ from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError,
 from tflite_ops.graph import ModelBuilder
 from tflite_ops.native import library_path
 from tflite_ops.runtime import Interpreter, register
+from tflite_ops.segmenter import Segmentation, Segmenter
 
 __all__ = [
     "ArgumentError",
@@ -14,6 +15,8 @@ __all__ = [
     "Error",
     "Interpreter",
     "ModelBuilder",
+    "Segmentation",
+    "Segmenter",
     "convert",
     "library_path",
     "max_pool_with_argmax",

@@ -177,4 +177,7 @@ def _write_labels(model: Model, notes: Record, labels: Sequence[str]) -> None:
     while name in model.associated_files:
         name = f"_{name}"
     model.associated_files[name] = "".join(f"{label}\n" for label in labels).encode()
-    notes["associated_files"] = [{"name": name, "type": _VALUE_LABELS if holds_labels else _AXIS_LABELS}, *others]
+    notes["associated_files"] = [
+        {"name": name, "type": _VALUE_LABELS if holds_labels else _AXIS_LABELS},
+        *others,
+    ]

@@ -8,6 +8,11 @@ from tflite_ops.graph.flatbuffer import OFFSET_SIZE, Table
 
 Record = dict[str, Any]
 IDENTIFIER = b"M001"
+# The codes of some members of unions.
+NORMALIZATION = 1
+FEATURES = 1
+IMAGE = 2
+BOXES = 3
 _ALIGNMENT = 16
 # What a table and a vector count for, at least, in a file that points at each only once.
 _TABLE_BYTES = 4
@@ -24,14 +29,13 @@ class Union(NamedTuple):
 
 
 # A table lists its fields in the schema's order. A number is a format character of `struct`.
-NORMALIZATION, IMAGE, BOXES, FEATURES = 1, 2, 3, 1
 _FILES = Vector({"name": str, "description": str, "type": "b", "locale": str, "version": str})
-_PROPERTIES = {
+_PROPERTIES: dict[int, Record] = {
     FEATURES: {},
     IMAGE: {"color_space": "b", "default_size": {"width": "I", "height": "I"}},
     BOXES: {"index": Vector("I"), "type": "b", "coordinate_type": "b"},
 }
-_OPTIONS = {
+_OPTIONS: dict[int, Record] = {
     NORMALIZATION: {"mean": Vector("f"), "std": Vector("f")},
     2: {"score_transformation": "b", "default_score": "f"},
     3: {"global_score_threshold": "f"},
