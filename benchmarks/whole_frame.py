@@ -24,7 +24,7 @@ ZOO = SHARED_MODELS / "zoo"
 MODELS: dict[str, tuple[Callable[[], bytes], float, float]] = {
     "hair": ((SHARED_MODELS / "hair_segmentation.tflite").read_bytes, 0, 1),
     "selfie": ((SHARED_MODELS / "selfie_segmentation.tflite").read_bytes, 0, 1),
-    "enet": (enet, 0, 1),
+    "enet": (partial(enet, (360, 480)), 0, 1),
     "deeplab": ((ZOO / "deeplabv3_257_mv_gpu.tflite").read_bytes, 0.5, 0.5),
     "selfie-landscape": ((SHARED_MODELS / "selfie_segmentation_landscape.tflite").read_bytes, 0, 1),
     "slimnet": ((ZOO / "slimnet_portrait.tflite").read_bytes, 0, 1),
