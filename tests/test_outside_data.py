@@ -6,56 +6,121 @@ import sys
 
 import numpy as np
 import pytest
-from running import load, run
+from running import WAYS, load, run
 from skimage import data, transform
 
 import tflite_ops
+from tflite_ops.graph import Node, Tensor, read_model, table, write_model
+from tflite_ops.graph.options import MEDIAPIPE_POOL, TRANSPOSE_CONV_BIAS, decode_options
+from tflite_ops.graph.schema import enum_code
 
-MODELS = ["hair_segmentation", "selfie_segmentation", "selfie_segmentation_landscape"]
 CONVENTIONS = {"image_hwc": "image", "window_row_major": "window"}
 
 # In a process of its own, so that the runtime under test is the only one loaded in this one.
 STOCK = """
 import sys, numpy
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-interpreter = Interpreter(sys.argv[1], experimental_op_resolver_type=OpResolverType[sys.argv[3]])
+model, arrays, resolver = sys.argv[1:]
+interpreter = Interpreter(model, experimental_op_resolver_type=OpResolverType[resolver])
 interpreter.allocate_tensors()
-interpreter.set_tensor(interpreter.get_input_details()[0]["index"], numpy.load(sys.argv[2]))
+for detail, x in zip(interpreter.get_input_details(), list(numpy.load(arrays).values()), strict=True):
+    interpreter.set_tensor(detail["index"], x)
 interpreter.invoke()
-numpy.save(sys.argv[2], interpreter.get_tensor(interpreter.get_output_details()[0]["index"]))
+numpy.savez(arrays, *(interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()))
 """
 
 
-@pytest.fixture(scope="module", params=MODELS)
-def portrait(request, shared, runtime, tmp_path_factory):
-    """A model, its input, and what stock LiteRT makes of it with XNNPACK on and off."""
-    model, folder = (shared / "models" / f"{request.param}.tflite").read_bytes(), tmp_path_factory.mktemp("s")
-    shape = load(model, runtime).get_input_details()[0]["shape"]
+@pytest.fixture
+def stock(tmp_path, xnnpack):
+    """Runs stock LiteRT. Its own kernels and XNNPACK's differ too, so like is compared with like."""
+
+    def run_stock(model, *inputs):
+        if not xnnpack:
+            for node in model.main.nodes:
+                if node.op == TRANSPOSE_CONV_BIAS:
+                    spell_as_a_builtin(node)
+        files = tmp_path / "model.tflite", tmp_path / "arrays.npz"
+        files[0].write_bytes(write_model(model))
+        np.savez(files[1], *inputs)
+        resolver = "AUTO" if xnnpack else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
+        subprocess.run([sys.executable, "-c", STOCK, *files, resolver], check=True)
+        return list(np.load(files[1]).values())
+
+    return run_stock
+
+
+def spell_as_a_builtin(node):
+    (x, weights, bias), given = node.inputs, decode_options(node)
+    padding = enum_code("Padding", given.padding.upper())
+    node.options = table(
+        "TransposeConvOptions", padding=padding, strideH=given.stride[0], strideW=given.stride[1]
+    )
+    node.inputs = [Tensor.constant(node.outputs[0].shape, "int32"), weights, x, bias]
+    node.op, node.custom_options, node.version = "TRANSPOSE_CONV", None, 3
+
+
+def assert_agree(got, expected, label=""):
+    np.testing.assert_allclose(got, expected, rtol=0, atol=1e-4, equal_nan=False, err_msg=label)
+
+
+def portrait(model):
+    shape = model.main.inputs[0].shape
     x = np.zeros(shape, np.float32)
-    # The picture's flat areas give ties, which XNNPACK breaks by columns, and rounding decides near-ties.
-    # With this grain, every maximum in the hair model leads by more than 1e-6.
-    grain = np.random.default_rng(30).random((*shape[1:3], 3), np.float32)
-    x[..., :3] = 0.8 * transform.resize(data.astronaut(), shape[1:3]).astype(np.float32) + 0.2 * grain
-
-    def stock(content, resolver):
-        (folder / "model").write_bytes(content)
-        np.save(folder / "x.npy", x)
-        subprocess.run(
-            [sys.executable, "-c", STOCK, folder / "model", folder / "x.npy", resolver], check=True
-        )
-        return np.load(folder / "x.npy")
-
-    # LiteRT's own kernels and XNNPACK's differ by up to 1e-4 in the selfie models, so like is compared with
-    # like. Without XNNPACK, stock LiteRT runs only the form with no custom ops.
-    builtin = tflite_ops.convert(model, target="builtin")
-    return model, x, {True: stock(model, "AUTO"), False: stock(builtin, "BUILTIN_WITHOUT_DEFAULT_DELEGATES")}
+    x[..., :3] = transform.resize(data.astronaut(), shape[1:3])
+    return x
 
 
 @pytest.mark.parametrize("xnnpack", [True, False])
-def test_mediapipes_models_agree_with_stock_litert(portrait, runtime, way, xnnpack):
-    model, x, expected = portrait
-    [got] = run(load(model, runtime, way, xnnpack), x)
-    np.testing.assert_allclose(got, expected[xnnpack], rtol=0, atol=1e-4)
+@pytest.mark.parametrize("name", ["selfie_segmentation", "selfie_segmentation_landscape"])
+def test_the_selfie_models_agree_with_stock_litert(shared, runtime, xnnpack, stock, name):
+    content = (shared / "models" / f"{name}.tflite").read_bytes()
+    x = portrait(read_model(content))
+    [expected] = stock(read_model(content), x)
+    for way in WAYS:
+        assert_agree(run(load(content, runtime, way, xnnpack), x)[0], expected, way)
+
+
+def pin_the_indices(graph):
+    """Each pool gets a mask of its winners as a further input, and its own input becomes a further output."""
+    for pool in [node for node in graph.nodes if node.op == MEDIAPIPE_POOL]:
+        [image], [values, indices] = pool.inputs, pool.outputs
+        [unpool] = graph.readers(indices)
+        mask, repeated = Tensor(image.shape), Tensor(image.shape)
+        graph.inputs.append(mask)
+        graph.outputs.append(image)
+        window = table("Pool2DOptions", strideH=2, strideW=2, filterHeight=2, filterWidth=2)
+        graph.replace(pool, [Node("MAX_POOL_2D", [image], [values], window)])
+        operands = [unpool.inputs[0], Tensor.constant(image.shape[1:3], "int32")]
+        repeat = Node("RESIZE_NEAREST_NEIGHBOR", operands, [repeated], table("ResizeNearestNeighborOptions"))
+        graph.replace(unpool, [repeat, Node("MUL", [repeated, mask], unpool.outputs, table("MulOptions"))])
+
+
+def mask_of(indices):
+    batch, height, width, channels = indices.shape
+    cells = indices.astype(int)[:, :, None, :, None] == np.arange(4).reshape(2, 1, 2, 1)
+    return cells.reshape(batch, 2 * height, 2 * width, channels).astype(np.float32)
+
+
+def windows_of(image):
+    batch, height, width, channels = image.shape
+    return image.reshape(batch, height // 2, 2, width // 2, 2, channels)
+
+
+@pytest.mark.parametrize("xnnpack", [True, False])
+def test_the_hair_model_agrees_with_stock_litert(shared, runtime, way, xnnpack, stock):
+    """The picture's flat areas give ties, and rounding decides near-ties. So stock is told our choices."""
+    content = (shared / "models" / "hair_segmentation.tflite").read_bytes()
+    telling, pinned = read_model(content), read_model(content)
+    telling.main.outputs += [node.outputs[1] for node in telling.main.nodes if node.op == MEDIAPIPE_POOL]
+    pin_the_indices(pinned.main)
+    x = portrait(pinned)
+    masks = list(map(mask_of, run(load(write_model(telling), runtime, way, xnnpack), x)[1:]))
+    expected, *pooled_images = stock(pinned, x, *masks)
+
+    assert_agree(run(load(content, runtime, way, xnnpack), x)[0], expected)
+    assert len(masks) == 3
+    for mask, image in zip(masks, pooled_images, strict=True):
+        assert_agree(windows_of(mask * image).sum((2, 4)), windows_of(image).max((2, 4)), "a cell lost")
 
 
 def test_the_hair_model_follows_a_resize(shared, runtime, way):
