@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -152,3 +153,30 @@ def test_the_import_needs_only_numpy():
     heavy = {"ai_edge_litert", "tflite_runtime", "tensorflow", "keras", "torch", "flatbuffers", "PIL", "tqdm"}
     script = f"import sys, tflite_ops; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("kernel_size", (2, 2), (2.0, 2.0)),
+        ("kernel_size", [2, 2], np.array([2.0, 2.0])),
+        ("stride", 2, 2.0),
+        ("dilation", (1, 1), (1, np.float32(1))),
+        ("padding", ((0, 0), 0), ((0, 0.0), 0)),
+    ],
+)
+def test_an_earlier_call_does_not_excuse_a_float(name, good, bad):
+    for call in (partial(max_pool_with_argmax, X), partial(max_unpool, VALUES, INDICES)):
+        call(**{"kernel_size": 2, name: good})
+        with pytest.raises(ArgumentTypeError, match=f"{name} is"):
+            call(**{"kernel_size": 2, name: bad})
+
+
+def test_sizes_are_read_anew_in_each_call():
+    class Size:
+        def __index__(self):
+            return self.value
+
+    size = Size()
+    for size.value in (2, 1):
+        assert max_pool_with_argmax(X, size)[0].shape[1] == X.shape[1] // size.value

@@ -1,16 +1,19 @@
 """Turns the array functions' arguments into native plans, which are kept for the next call."""
 
+import contextlib
 import ctypes
 import functools
 import operator
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
 
 from tflite_ops import native
 from tflite_ops.errors import ArgumentError, ArgumentTypeError
+
+_KEPT_PLANS = 256
 
 
 class Plan:
@@ -34,27 +37,31 @@ class Plan:
             )
 
 
-def _cached(make: Callable[..., Plan]) -> Callable[..., Plan]:
-    remembered = functools.lru_cache(maxsize=256, typed=True)(make)
+class _Refused:
+    """Stands for a value that no plan takes. It equals nothing, whereas 2.0 would find the plan of 2."""
 
-    def plan(*arguments: Any) -> Plan:
-        try:
-            return remembered(*arguments)
-        except TypeError:
-            # Lists and arrays cannot be keys. Any other TypeError comes again.
-            return remembered(*map(_frozen, arguments))
+    def __init__(self, value: object) -> None:
+        self._value = value
 
-    return plan
+    def __repr__(self) -> str:
+        return repr(self._value)
 
 
-def _frozen(value: object) -> object:
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
+def _frozen(value: Any) -> object:
+    """An option as a key of the cache: None, a string, an integer, or tuples of those."""
+    if type(value) is int or value is None or isinstance(value, str):
+        return value
+    if isinstance(value, tuple | list):
         return tuple(map(_frozen, value))
-    if value.__hash__ is None:
+    if isinstance(value, np.ndarray):
+        return _frozen(value.tolist())
+    if isinstance(value, Mapping | Set):
         raise ArgumentTypeError(f"{value!r} is not an integer, a string or a sequence of integers")
-    return value
+    with contextlib.suppress(TypeError):
+        return operator.index(value)
+    with contextlib.suppress(TypeError):
+        return tuple(map(_frozen, value))
+    return _Refused(value)
 
 
 def _integers(name: str, value: Any, axes: int) -> native.List:
@@ -117,21 +124,33 @@ def _window(
     return window
 
 
-@_cached
 def pool_plan(shape: tuple[int, ...], dtype: Any, index_dtype: Any, ceil_mode: bool, *options: Any) -> Plan:
     """`options` are kernel size, stride, padding, dilation, layout and index."""
-    window = _window(len(shape), *options)
-    window.ceil_mode = bool(ceil_mode)
     try:
-        index_type = None if index_dtype is None else np.dtype(index_dtype).name.encode()
+        index_type = None if index_dtype is None else np.dtype(index_dtype)
     except TypeError:
         raise ArgumentTypeError(f"index_dtype is {index_dtype!r}, but must be a NumPy type") from None
+    return _pool_plan(shape, dtype, index_type, bool(ceil_mode), *map(_frozen, options))
+
+
+def unpool_plan(
+    shape: tuple[int, ...], dtype: Any, index_shape: tuple[int, ...], index_dtype: Any, *options: Any
+) -> Plan:
+    """`options` are the output size, the overlap, and then those of `pool_plan`."""
+    return _unpool_plan(shape, dtype, index_shape, index_dtype, *map(_frozen, options))
+
+
+@functools.lru_cache(_KEPT_PLANS)
+def _pool_plan(shape: tuple[int, ...], dtype: Any, index_dtype: Any, ceil_mode: bool, *options: Any) -> Plan:
+    window = _window(len(shape), *options)
+    window.ceil_mode = ceil_mode
+    index_type = None if index_dtype is None else index_dtype.name.encode()
     make = native.library().tflite_ops_plan_pool
     return Plan(make, window, native.List.of(shape), dtype.name.encode(), index_type)
 
 
-@_cached
-def unpool_plan(
+@functools.lru_cache(_KEPT_PLANS)
+def _unpool_plan(
     shape: tuple[int, ...],
     dtype: Any,
     index_shape: tuple[int, ...],
@@ -140,7 +159,6 @@ def unpool_plan(
     overlap: str,
     *options: Any,
 ) -> Plan:
-    """`options` are those of `pool_plan`."""
     window = _window(len(shape), *options)
     window.output_size = _integers("output_size", output_size, len(shape) - 2)
     window.overlap = _name("overlap", overlap)
