@@ -7,9 +7,9 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 
 using Integers = Vec<int32_t>;
+using Words = Vec<uint32_t>;
 
-void mix_bytes(const RowMix& mix);
-void mix_floats(const RowMix& mix);
+RowMixer* mixer_for(Type type);
 void write_rows(const RowWrite& write);
 void make_levels(const LevelRun& run);
 void fill_columns(int32_t* columns, int64_t count, ptrdiff_t step, int32_t value);
@@ -23,9 +23,19 @@ TFLITE_OPS_PORTABLE Integers nearest_integers(Floats values) {
   return bit_cast<Integers>(values + kRounder) - bit_cast<int32_t>(kRounder);
 }
 
+// `b` if either is NaN.
+template <class V>
+TFLITE_OPS_PORTABLE V higher(V a, V b) {
+#ifdef __AVX512F__
+  // GCC would make a comparison and a blend of it. The form with a mask reads no uninitialised value.
+  if constexpr (std::is_same_v<V, Floats>) return _mm512_maskz_max_ps(0xffff, a, b);
+#endif
+  return a > b ? a : b;
+}
+
 // NaN becomes `min`.
 TFLITE_OPS_PORTABLE Floats clamped(Floats values, float min, float max) {
-  const Floats raised = values > min ? values : splat<Floats>(min);
+  const Floats raised = higher(values, splat<Floats>(min));
   return raised < max ? raised : splat<Floats>(max);
 }
 

@@ -7,7 +7,7 @@
 
 #include <cstddef>
 
-#include "base/portable.h"
+#include "base/type.h"
 
 namespace tflite_ops {
 
@@ -25,16 +25,16 @@ struct FilterRun {
   int64_t count;
 };
 
-// One band's rows, as mixes of source rows of bytes or floats.
+// One band's rows, as mixes of source rows. Signed bytes come out 128 too high.
 struct RowMix {
   const uint8_t* source;  // The lowest address of row 0.
   ptrdiff_t row_stride;   // In bytes.
   int64_t row_length;     // In elements. Nothing past it is read.
   Range elements;
-  bool is_signed;  // Signed bytes come out 128 too high.
   FilterRun rows;  // At most a band. The lanes past its end repeat the last row.
-  float* columns;  // Of `elements.begin`. A source vector's worth of columns on either side is overwritten.
+  float* columns;  // Of `elements.begin`. Four times a band's rows on either side are overwritten.
 };
+using RowMixer = void(const RowMix& mix);
 
 // A band on its side. Steps are in floats.
 struct Columns {
@@ -92,8 +92,7 @@ struct RowWrite {
 
 struct FrameKernels {
   int band_rows;
-  void (*mix_bytes)(const RowMix& mix);
-  void (*mix_floats)(const RowMix& mix);
+  RowMixer* (*mixer_for)(Type type);  // Null for a type that is too rare to have one.
   void (*levels)(const LevelRun& run);
   void (*fill)(int32_t* columns, int64_t count, ptrdiff_t step, int32_t value);
   // These two fail on NaN, and on a label that is no class.

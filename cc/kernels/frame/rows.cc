@@ -4,8 +4,6 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-using Words = Vec<uint32_t>;
-
 // How far ahead of the mixing a source row is fetched. A band reads too many rows at once for the processor
 // to follow them by itself.
 constexpr int kPrefetchBytes = 128;
@@ -54,87 +52,102 @@ TFLITE_OPS_PORTABLE void transpose(V (&square)[kFloats]) {
   swap_groups<4>(square);
 }
 
-// A vector of bytes is four vectors of floats: one for each place within a lane. Widening them in order
-// would take shuffles, and the order is of no account once each has become a column.
-struct ByteSamples {
-  static constexpr int kPerLane = 4;
+// Rows are mixed in blocks of this many vectors of floats.
+constexpr int kParts = 4;
+constexpr int kBlock = kParts * kFloats;
 
-  [[gnu::always_inline]] static Floats unpack(Words words, int place) {
-    const Words bits = place < 3 ? words & (0xffu << 8 * place) : words >> 24;
+// A vector of bytes is a whole block, with a part for each place within a lane. Widening the bytes in order
+// would take shuffles, and the order is of no account once each has become a column.
+template <class T>
+struct ByteBlock {
+  using Element = T;
+  static constexpr uint32_t kSignBits = std::is_signed_v<T> ? 0x80808080 : 0;
+
+  [[gnu::always_inline]] static Floats part(const uint8_t* block, int part) {
+    Words words;
+    __builtin_memcpy(&words, block, sizeof words);
+    words ^= kSignBits;
+    const Words bits = part < kParts - 1 ? words & (0xffu << 8 * part) : words >> 24;
     return __builtin_convertvector(bit_cast<Integers>(bits), Floats);
   }
 
   // The bytes in the middle of a lane are left where they are, which saves a shift for each tap.
-  static constexpr float correction(int place) { return place == 1 ? 0x1p-8f : place == 2 ? 0x1p-16f : 1; }
+  static constexpr float correction(int part) { return part == 1 ? 0x1p-8f : part == 2 ? 0x1p-16f : 1; }
+  static constexpr int element(int part, int lane) { return lane * kParts + part; }
 };
 
-struct FloatSamples {
-  static constexpr int kPerLane = 1;
+template <class T>
+struct WideBlock {
+  using Element = T;
 
-  [[gnu::always_inline]] static Floats unpack(Words words, int) { return bit_cast<Floats>(words); }
+  [[gnu::always_inline]] static Floats part(const uint8_t* block, int part) {
+    Vec<T, kFloats> elements;
+    __builtin_memcpy(&elements, block + part * sizeof elements, sizeof elements);
+    return __builtin_convertvector(elements, Floats);
+  }
+
   static constexpr float correction(int) { return 1; }
+  static constexpr int element(int part, int lane) { return part * kFloats + lane; }
 };
 
-// Makes the columns of one source vector. `read` takes the address of that vector in a row.
-template <class Samples, class Read>
-TFLITE_OPS_PORTABLE void mix_block(const RowMix& mix, const uint8_t* source, float* columns, Read read) {
-  constexpr int kPlaces = Samples::kPerLane;
-  Floats mixed[kPlaces][kFloats];
-  Floats sums[kPlaces] = {};
+// Mixes one block for each row of a band. `locate` gives that block's address in a source row.
+template <class Block, class Locate>
+TFLITE_OPS_PORTABLE void mix_block(const FilterRun& rows, Floats (&mixed)[kParts][kFloats], Locate locate) {
+  Floats sums[kParts] = {};
   for (int row = 0; row < kFloats; ++row) {
-    if (row < mix.rows.count) {
-      const FilterTaps taps = mix.rows.taps[row];
-      const float* weights = mix.rows.weights + taps.weights;
+    if (row < rows.count) {
+      const FilterTaps taps = rows.taps[row];
+      const float* weights = rows.weights + taps.weights;
       TFLITE_OPS_UNROLL
       for (Floats& sum : sums) sum = Floats{};
       for (ptrdiff_t tap = 0; tap < taps.count; ++tap) {
-        const Words words = read(source + (taps.first + tap) * mix.row_stride);
+        const uint8_t* block = locate(taps.first + tap);
         TFLITE_OPS_UNROLL
-        for (int place = 0; place < kPlaces; ++place) {
-          sums[place] += Samples::unpack(words, place) * weights[tap];
-        }
+        for (int part = 0; part < kParts; ++part) sums[part] += Block::part(block, part) * weights[tap];
       }
     }
     TFLITE_OPS_UNROLL
-    for (int place = 0; place < kPlaces; ++place)
-      mixed[place][row] = sums[place] * Samples::correction(place);
-  }
-  for (int place = 0; place < kPlaces; ++place) {
-    Floats square[kFloats];
-    TFLITE_OPS_UNROLL
-    for (int row = 0; row < kFloats; ++row) square[row] = mixed[place][row];
-    transpose(square);
-    TFLITE_OPS_UNROLL
-    for (int lane = 0; lane < kFloats; ++lane) {
-      store(columns + (lane * kPlaces + place) * kFloats, square[lane]);
-    }
+    for (int part = 0; part < kParts; ++part) mixed[part][row] = sums[part] * Block::correction(part);
   }
 }
 
-template <class Samples>
-TFLITE_OPS_PORTABLE void mix_rows(const RowMix& given, uint32_t flipped_bits) {
+// Writes a square's columns, `step` floats apart.
+[[gnu::noinline]] void store_columns(const Floats (&rows)[kFloats], float* columns, ptrdiff_t step) {
+  Floats square[kFloats];
+  TFLITE_OPS_UNROLL
+  for (int row = 0; row < kFloats; ++row) square[row] = rows[row];
+  transpose(square);
+  TFLITE_OPS_UNROLL
+  for (int lane = 0; lane < kFloats; ++lane) store(columns + lane * step, square[lane]);
+}
+
+template <class Block>
+void mix_elements(const RowMix& given) {
   const RowMix mix = given;  // The compiler knows that no store changes a copy.
-  constexpr int kElementBytes = 4 / Samples::kPerLane;
-  constexpr int kBlock = kVectorBytes / kElementBytes;
-  if (mix.row_length < kBlock) {
-    const auto read_short_row = [&](const uint8_t* row) {
-      Words words = {};
-      __builtin_memcpy(&words, row, mix.row_length * kElementBytes);
-      return words ^ flipped_bits;
-    };
-    return mix_block<Samples>(mix, mix.source, mix.columns - mix.elements.begin * kFloats, read_short_row);
-  }
-  const auto read = [flipped_bits](const uint8_t* from) {
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + kPrefetchBytes));
-    Words words;
-    __builtin_memcpy(&words, from, sizeof words);
-    return words ^ flipped_bits;
-  };
+  constexpr int kElementBytes = sizeof(typename Block::Element);
   for (int64_t next = mix.elements.begin; next < mix.elements.end; next += kBlock) {
     // A block that would pass the row's end steps back over its neighbour.
-    const int64_t start = lesser(next, mix.row_length - kBlock);
-    float* columns = mix.columns + (start - mix.elements.begin) * kFloats;
-    mix_block<Samples>(mix, mix.source + start * kElementBytes, columns, read);
+    const int64_t start = greater<int64_t>(0, lesser(next, mix.row_length - kBlock));
+    const uint8_t* source = mix.source + start * kElementBytes;
+    Floats mixed[kParts][kFloats];
+    if (mix.row_length >= kBlock) {
+      mix_block<Block>(mix.rows, mixed, [&](ptrdiff_t row) {
+        const uint8_t* block = source + row * mix.row_stride;
+        __builtin_prefetch(
+            reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(block) + kPrefetchBytes));
+        return block;
+      });
+    } else {
+      uint8_t padded[kBlock * kElementBytes] = {};
+      mix_block<Block>(mix.rows, mixed, [&](ptrdiff_t row) {
+        __builtin_memcpy(padded, source + row * mix.row_stride, mix.row_length * kElementBytes);
+        return padded;
+      });
+    }
+    for (int part = 0; part < kParts; ++part) {
+      const int64_t first = start - mix.elements.begin + Block::element(part, 0);
+      store_columns(mixed[part], mix.columns + first * kFloats, Block::element(0, 1) * kFloats);
+    }
   }
 }
 
@@ -142,9 +155,9 @@ template <int ElementBytes>
 TFLITE_OPS_PORTABLE void write_elements(const RowWrite& given) {
   const RowWrite write = given;
   constexpr int kPlaces = 4 / ElementBytes;
-  constexpr int kBlock = kVectorBytes / ElementBytes;
+  constexpr int kElements = kVectorBytes / ElementBytes;
   constexpr uint32_t kMask = ~0u >> (32 - 8 * ElementBytes);
-  for (int64_t start = 0; start < write.length; start += kBlock) {
+  for (int64_t start = 0; start < write.length; start += kElements) {
     Words square[kFloats];
     TFLITE_OPS_UNROLL
     for (int lane = 0; lane < kFloats; ++lane) {
@@ -157,7 +170,7 @@ TFLITE_OPS_PORTABLE void write_elements(const RowWrite& given) {
     }
     transpose(square);
     uint8_t* target = write.target + start * ElementBytes;
-    if (write.rows == kFloats && start + kBlock <= write.length) {
+    if (write.rows == kFloats && start + kElements <= write.length) {
       TFLITE_OPS_UNROLL
       for (int row = 0; row < kFloats; ++row) {
         const Words words = square[row];
@@ -168,7 +181,7 @@ TFLITE_OPS_PORTABLE void write_elements(const RowWrite& given) {
     Words rows[kFloats];
     TFLITE_OPS_UNROLL
     for (int row = 0; row < kFloats; ++row) rows[row] = square[row];
-    const size_t bytes = lesser<int64_t>(kBlock, write.length - start) * ElementBytes;
+    const size_t bytes = lesser<int64_t>(kElements, write.length - start) * ElementBytes;
     for (int row = 0; row < write.rows; ++row) {
       __builtin_memcpy(target + row * write.row_stride, &rows[row], bytes);
     }
@@ -177,9 +190,25 @@ TFLITE_OPS_PORTABLE void write_elements(const RowWrite& given) {
 
 }  // namespace
 
-void mix_bytes(const RowMix& mix) { mix_rows<ByteSamples>(mix, mix.is_signed ? 0x80808080 : 0); }
-
-void mix_floats(const RowMix& mix) { mix_rows<FloatSamples>(mix, 0); }
+RowMixer* mixer_for(Type type) {
+  switch (type) {
+    case Type::kUint8:
+      return mix_elements<ByteBlock<uint8_t>>;
+    case Type::kInt8:
+      return mix_elements<ByteBlock<int8_t>>;
+    case Type::kFloat32:
+      return mix_elements<WideBlock<float>>;
+    case Type::kInt32:
+      return mix_elements<WideBlock<int32_t>>;
+    case Type::kInt64:
+      return mix_elements<WideBlock<int64_t>>;
+    case Type::kFloat16:
+    case Type::kFloat64:
+    case Type::kInt16:
+      break;
+  }
+  return nullptr;
+}
 
 void write_rows(const RowWrite& write) {
   if (write.element_bytes == 1) return write_elements<1>(write);

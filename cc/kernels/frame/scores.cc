@@ -5,20 +5,20 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
 constexpr float kOpaque = 255;
+constexpr float kLog2E = 1.44269504f;
 // Far past where alpha changes, and small enough for a sum of 2^16 such powers to stay finite.
-constexpr float kLargestExponent = 30;
+constexpr float kLargestExponent = 40;
 
-// Good to five digits, which is ample for 256 levels.
-TFLITE_OPS_PORTABLE Floats exponential(Floats values) {
-  constexpr float kLog2E = 1.44269504f;
-  constexpr float kLn2 = 0.69314718f;
+// 2^x to three digits, which is ample for 256 levels.
+TFLITE_OPS_PORTABLE Floats power_of_two(Floats exponent) {
+  constexpr float kLn2 = 1 / kLog2E;
   constexpr int kMantissaBits = 23;
-  constexpr int kExponentBias = 127;
-  const Floats bounded = clamped(values, -kLargestExponent, kLargestExponent);
-  const Integers doublings = nearest_integers(bounded * kLog2E);
-  const Floats rest = bounded - __builtin_convertvector(doublings, Floats) * kLn2;
-  const Floats series = 1 + rest * (1 + rest * (1.f / 2 + rest * (1.f / 6 + rest * (1.f / 24))));
-  return series * bit_cast<Floats>((doublings + kExponentBias) << kMantissaBits);
+  const Floats bounded = clamped(exponent, -kLargestExponent, kLargestExponent);
+  const Floats shifted = bounded + kRounder;
+  const Floats rest = bounded - (shifted - kRounder);
+  const Floats series = 1 + rest * (kLn2 + rest * (kLn2 * kLn2 / 2 + rest * (kLn2 * kLn2 * kLn2 / 6)));
+  // The lowest bits of `shifted` are the exponent's whole part.
+  return bit_cast<Floats>(bit_cast<Words>(series) + (bit_cast<Words>(shifted) << kMantissaBits));
 }
 
 TFLITE_OPS_PORTABLE Floats real(const ScoreRun& run, Floats mixed) { return (mixed - run.zero) * run.scale; }
@@ -50,44 +50,54 @@ class Scaled {
   ptrdiff_t count_;
 };
 
+// As integers these keep their order, and NaN is above infinity.
+TFLITE_OPS_PORTABLE Words magnitude_bits(Floats values) { return bit_cast<Words>(values) << 1; }
+
+TFLITE_OPS_PORTABLE bool differ(Integers a, Integers b) {
+#ifdef __AVX512F__
+  return _mm512_cmpneq_epi32_mask(bit_cast<__m512i>(a), bit_cast<__m512i>(b));
+#else
+  return any(a ^ b);
+#endif
+}
+
 // The first class with the highest score, or whether a lone score passes the threshold.
 template <class Scores>
 TFLITE_OPS_PORTABLE Integers winner(const ScoreRun& run, Scores scores) {
   Floats best = scores(0);
   if (run.source.channels == 1) return (real(run, best) > run.threshold) & 1;
   Integers label = {};
-  for (int32_t channel = 1; channel < run.source.channels; ++channel) {
+  Integers rival = {};
+  for (int64_t channel = 1; channel < run.source.channels; ++channel) {
     const Floats score = scores(channel);
-    label = score > best ? splat<Integers>(channel) : label;
-    best = score > best ? score : best;
+    rival += 1;
+    label = score > best ? rival : label;
+    best = higher(score, best);
   }
   return label;
 }
 
-TFLITE_OPS_PORTABLE bool holds_nan(const Columns& source) {
-  Integers found = {};
-  for (int64_t pixel = source.pixels.begin; pixel < source.pixels.end; ++pixel) {
-    for (int64_t channel = 0; channel < source.channels; ++channel) {
-      const Floats score = load<Floats>(column_at(source, pixel) + channel * source.channel_step);
-      found |= score != score;
-    }
-  }
-  return any(found);
-}
-
 // Finds each source pixel's winners, and numbers the stretches of pixels over which they stay the same.
-TFLITE_OPS_PORTABLE void find_stretches(const ScoreRun& run) {
+// Fails on NaN.
+TFLITE_OPS_PORTABLE bool find_stretches(const ScoreRun& run) {
   Integers previous = {};
+  Integers is_nan = {};
   int32_t stretch = 0;
   for (int64_t n = 0; n < run.source.pixels.end - run.source.pixels.begin; ++n) {
     const float* column = run.source.data + n * run.source.pixel_step;
-    const Integers label = winner(
-        run, [&](int64_t channel) { return load<Floats>(column + channel * run.source.channel_step); });
-    stretch += any(label ^ previous);
+    Words magnitudes = {};
+    const Integers label = winner(run, [&](int64_t channel) {
+      const Floats score = load<Floats>(column + channel * run.source.channel_step);
+      magnitudes = higher(magnitude_bits(score), magnitudes);
+      return score;
+    });
+    is_nan |= magnitudes > magnitude_bits(splat<Floats>(__builtin_inff()));
+    stretch += differ(label, previous);
     run.stretches[n] = stretch;
     store(run.winners + n * kFloats, label);
     previous = label;
   }
+  return !any(is_nan);
 }
 
 // For a model that has chosen the labels itself. Its filter has one tap for each pixel.
@@ -105,11 +115,13 @@ TFLITE_OPS_PORTABLE bool map_labels(const ScoreRun& run, Map map) {
 
 // The probability of not being class 0.
 TFLITE_OPS_PORTABLE Floats foreground(const ScoreRun& run, const Scaled& scores) {
-  const Floats first = real(run, scores(0));
-  if (run.meaning == Meaning::kProbabilities) return run.source.channels == 1 ? first : 1 - first;
-  Floats odds = run.source.channels == 1 ? exponential(first) : Floats{};
+  const Floats first = scores(0);
+  const bool is_lone = run.source.channels == 1;
+  if (run.meaning == Meaning::kProbabilities) return is_lone ? real(run, first) : 1 - real(run, first);
+  Floats odds = is_lone ? power_of_two(real(run, first) * kLog2E) : Floats{};
+  const float to_exponent = run.scale * kLog2E;
   for (int64_t channel = 1; channel < run.source.channels; ++channel) {
-    odds += exponential(real(run, scores(channel)) - first);
+    odds += power_of_two((scores(channel) - first) * to_exponent);
   }
   return odds / (1 + odds);
 }
@@ -119,7 +131,7 @@ TFLITE_OPS_PORTABLE Floats foreground(const ScoreRun& run, const Scaled& scores)
 bool make_labels(const ScoreRun& given) {
   const ScoreRun run = given;  // The compiler knows that no store changes a copy.
   if (run.meaning == Meaning::kLabels) return map_labels(run, [](Integers label) { return label; });
-  find_stretches(run);
+  if (!find_stretches(run)) return false;
   for (int64_t pixel = 0; pixel < run.filter.count; ++pixel) {
     const FilterTaps taps = run.filter.taps[pixel];
     const int64_t first = taps.first - run.source.pixels.begin;
@@ -129,7 +141,7 @@ bool make_labels(const ScoreRun& given) {
         is_settled ? load<Integers>(run.winners + first * kFloats) : winner(run, Scaled(run, taps));
     store(run.output + pixel * kFloats, label);
   }
-  return !holds_nan(run.source);
+  return true;
 }
 
 bool make_alpha(const ScoreRun& given) {
@@ -137,11 +149,12 @@ bool make_alpha(const ScoreRun& given) {
   if (run.meaning == Meaning::kLabels) {
     return map_labels(run, [](Integers label) -> Integers { return label != 0; });
   }
+  if (!find_stretches(run)) return false;
   for (int64_t pixel = 0; pixel < run.filter.count; ++pixel) {
     const Floats probability = foreground(run, Scaled(run, run.filter.taps[pixel]));
     store(run.output + pixel * kFloats, nearest_integers(clamped(probability, 0, 1) * kOpaque));
   }
-  return !holds_nan(run.source);
+  return true;
 }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

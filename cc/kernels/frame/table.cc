@@ -7,8 +7,7 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 constexpr FrameKernels kFrameKernels = [] {
   FrameKernels kernels = {};
   kernels.band_rows = kFloats;
-  kernels.mix_bytes = mix_bytes;
-  kernels.mix_floats = mix_floats;
+  kernels.mixer_for = mixer_for;
   kernels.levels = make_levels;
   kernels.fill = fill_columns;
   kernels.labels = make_labels;

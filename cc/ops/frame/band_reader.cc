@@ -17,8 +17,6 @@ constexpr int64_t kLargestSpread = 4;
 // A copy goes by squares of this many pixels a side, as the source may lie on its side.
 constexpr int64_t kCopySquare = 32;
 
-bool is_bytes(Type type) { return size_of(type) == 1; }
-
 template <class From>
 auto as_sample(From value) {
   if constexpr (std::is_same_v<From, Half>) {
@@ -63,7 +61,7 @@ void BandReader::open(const Image& image, const FilterSpec& rows, const FilterSp
 
 bool BandReader::view_in_place(const Image& image) {
   const int element = size_of(image.type);
-  if (!is_bytes(image.type) && image.type != Type::kFloat32) return false;
+  if (!kernels_.mixer_for(image.type)) return false;
   if (image.pixel_stride % element || image.channel_stride % element) return false;
   image_ = image;
   pixel_step_ = image.width > 1 ? image.pixel_stride / element : 0;
@@ -75,7 +73,7 @@ bool BandReader::view_in_place(const Image& image) {
 
 Image BandReader::copy_of(const Image& image, ThreadPool& threads) {
   Image copy = image;
-  copy.type = is_bytes(image.type) ? image.type : Type::kFloat32;
+  copy.type = size_of(image.type) == 1 ? image.type : Type::kFloat32;
   copy.pack(false);
   copy_.reserve(copy.height * copy.row_stride);
   copy.data = copy_.part();
@@ -91,8 +89,8 @@ int64_t BandReader::elements_of(int64_t pixels) const {
   return (pixels - 1) * std::abs(pixel_step_) + (image_.channels / planes_ - 1) * std::abs(channel_step_) + 1;
 }
 
-// The columns that mixing overwrites on either side: as many as a vector has elements.
-int64_t BandReader::margin() const { return kernels_.band_rows * (sizeof(float) / size_of(image_.type)); }
+// The columns that mixing overwrites on either side: as many as a vector has bytes.
+int64_t BandReader::margin() const { return kernels_.band_rows * sizeof(float); }
 
 Tiling BandReader::tiling() const {
   const int64_t row_bytes = planes_ * elements_of(image_.width) * kernels_.band_rows * sizeof(float);
@@ -128,12 +126,11 @@ Columns BandReader::read(const Tile& tile, int thread) const {
   mix.row_length = elements_of(image_.width);
   mix.elements.begin = row_depth + reach.begin * pixel_step_ - tile_depth;
   mix.elements.end = mix.elements.begin + elements_of(pixels);
-  mix.is_signed = image_.type == Type::kInt8;
   mix.rows = rows_.run(tile.rows);
   for (int64_t plane = 0; plane < planes_; ++plane) {
     mix.source = image_.at(0, 0, plane) - row_depth * size_of(image_.type);
     mix.columns = first_plane + plane * plane_pitch_ * lanes;
-    (is_bytes(image_.type) ? kernels_.mix_bytes : kernels_.mix_floats)(mix);
+    kernels_.mixer_for(image_.type)(mix);
   }
 
   Columns columns;
