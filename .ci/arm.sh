@@ -3,7 +3,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 # test_kernels ARCH: the C++ tests under qemu, which cannot start threads in a forked child.
 test_kernels() {
-  build "$1" --toolchain "cmake/$1.cmake" -DTFLITE_OPS_TESTS=ON
+  build_tests "$1" --toolchain "cmake/$1.cmake"
   run_ctest "$1" -E fork
 }
 

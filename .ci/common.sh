@@ -44,6 +44,12 @@ build() {
   cmake --build "$work/$1" -- --quiet
 }
 
+# build_tests NAME CMAKE_OPTION...: builds the C++ tests too.
+build_tests() {
+  need_apt googletest
+  build "$@" -DTFLITE_OPS_TESTS=ON
+}
+
 # run_ctest NAME CTEST_OPTION...
 run_ctest() { ctest --test-dir "$work/$1" --output-on-failure --no-tests=error --timeout 900 "${@:2}"; }
 

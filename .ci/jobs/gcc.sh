@@ -2,7 +2,7 @@
 source "$(dirname "$0")/../common.sh"
 
 for shared in OFF ON; do
-  build gcc -DCMAKE_CXX_COMPILER=g++ -DBUILD_SHARED_LIBS=$shared -DTFLITE_OPS_TESTS=ON -DTFLITE_OPS_EMULATE_AVX512=ON
+  build_tests gcc -DCMAKE_CXX_COMPILER=g++ -DBUILD_SHARED_LIBS=$shared -DTFLITE_OPS_EMULATE_AVX512=ON
   prefix=$work/prefix-shared-$shared
   rm -rf "$prefix"
   cmake --install "$work/gcc" --prefix "$prefix" --strip

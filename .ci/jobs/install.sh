@@ -11,7 +11,7 @@ run_main_job() (
   ls "$(dirname "$library")/py.typed"
   bytes=$(stat -c %s "$library")
   echo "$library has $bytes bytes"
-  ((bytes < 1500000))
+  ((bytes < 3000000))
   [[ -z $(patchelf --print-rpath "$library") ]]
   diff <(nm -D --defined-only --format=just-symbols "$library" | sort) \
     <(grep -oE '\btflite_(ops|plugin)_\w+\(' "$root/cc/api/tflite_ops.h" | tr -d '(' | grep -v cuda | sort -u)

@@ -2,7 +2,7 @@
 source "$(dirname "$0")/../common.sh"
 
 need_apt clang libclang-rt-dev llvm
-build asan -DCMAKE_CXX_COMPILER=clang++ -DBUILD_SHARED_LIBS=OFF -DTFLITE_OPS_TESTS=ON -DTFLITE_OPS_EMULATE_AVX512=ON \
+build_tests asan -DCMAKE_CXX_COMPILER=clang++ -DBUILD_SHARED_LIBS=OFF -DTFLITE_OPS_EMULATE_AVX512=ON \
   -DTFLITE_OPS_SANITIZE=address,undefined,float-cast-overflow,fuzzer-no-link
 run_ctest asan
 

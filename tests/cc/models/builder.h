@@ -6,39 +6,18 @@
 #include <random>
 #include <utility>
 
-#include "model.h"
+#include "models/model.h"
+#include "models/window.h"
 
 namespace tflite_ops::test {
 
-enum Activation { kNone, kRelu, kReluN1To1, kRelu6 };
 enum class Dialect { kOwn, kMediaPipe, kTensorFlow, kBuiltin };
 
-// As in docs/ops.md.
-struct Window {
-  Window(const Ints& kernel_size, const Ints& strides)
-      : kernel(kernel_size),
-        stride(strides),
-        dilation(kernel.size(), 1),
-        before(kernel.size()),
-        after(kernel.size()) {}
-
-  int extent(size_t axis) const { return dilation[axis] * (kernel[axis] - 1) + 1; }
-  int pooled_size(size_t axis, int full) const;
-  int unpooled_size(size_t axis, int pooled) const;
-  int pad_in_front(size_t axis, int full, int pooled) const;
-  int padding_code() const { return padding == "same" ? 1 : 2; }
-
-  Ints kernel, stride, dilation, before, after;
-  std::string padding = "valid", layout = "channels_last", index = "window", overlap = "last";
-  bool ceil_mode = false;
-  Activation activation = kNone;
-};
-
 struct Pooled {
-  int values, indices;
+  int values;
+  int indices;
 };
 
-// Tensors go by their numbers, and -1 is none.
 class Builder {
  public:
   explicit Builder(uint32_t seed = 0) : random_(seed + 1) {}
@@ -49,7 +28,8 @@ class Builder {
 
   Pooled pool(int x, const Window& window, Dialect dialect, abi::ElementType index_type);
   // The output takes its spatial size from `like`, by a third input or by the options, where the op can.
-  int unpool(Pooled pooled, const Window& window, Dialect dialect, int like = -1, bool third_input = false);
+  int unpool(Pooled pooled, const Window& window, Dialect dialect, int like = kNoTensor,
+             bool third_input = false);
 
   // The window's kernel must be that of the weights.
   int conv(int x, int weights, int bias, const Window& window);
@@ -82,6 +62,10 @@ class Builder {
   std::minstd_rand random_;
 };
 
+// No constant that multiplies a tensor is larger, which bounds the error of the product.
+constexpr int kLargestFactor = 3;
+
+Array zeros(const Ints& shape);
 double largest_magnitude(const Array& array);
 
 // Bounds are real values, also where the tensor is quantized.

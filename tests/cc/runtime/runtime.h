@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "model.h"
+#include "models/model.h"
 #include "tflite_ops.h"
 
 namespace tflite_ops::test {
@@ -50,7 +50,8 @@ class Runtime {
     std::unique_ptr<void, Free> data;
   };
   struct Node {
-    IntArray inputs, outputs;
+    IntArray inputs;
+    IntArray outputs;
     std::vector<char> options;
     abi::Node io{};
     abi::Registration registration{};
@@ -59,6 +60,9 @@ class Runtime {
   static IntArray int_array(const Ints& values);
   static Runtime& of(abi::Context* context) { return *static_cast<Runtime*>(context->impl); }
   static void report_error(abi::Context* context, const char* format, ...);
+  void add_callbacks();
+  void declare_tensor(size_t tensor);
+  void declare_node(const Operator& op);
   Node& add_node(const Ints& inputs, const Ints& outputs);
   void set_shape(size_t tensor, IntArray dims);
   bool allocate(size_t tensor);

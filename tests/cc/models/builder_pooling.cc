@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "builder.h"
+#include "models/builder.h"
+#include "models/options.h"
 
 namespace tflite_ops::test {
 namespace {
@@ -32,20 +33,24 @@ struct View {
 
   Ints shape;
   bool last;
-  size_t first_spatial, channel_axis;
+  size_t first_spatial;
+  size_t channel_axis;
   Ints sizes;
-  int pixels, channels;
+  int pixels;
+  int channels;
 };
 
 // The pixel at a cell of the window at `at`, or -1 in the padding.
 int pixel_of(const Window& window, const View& full, const View& pooled, const Ints& at, int cell) {
   int pixel = 0;
-  for (int axis = static_cast<int>(full.sizes.size()) - 1, step = 1; axis >= 0; step *= full.sizes[axis--]) {
+  int step = 1;
+  for (size_t axis = full.sizes.size(); axis-- > 0;) {
     const int place = at[full.first_spatial + axis] * window.stride[axis] +
                       cell % window.kernel[axis] * window.dilation[axis] -
                       window.pad_in_front(axis, full.sizes[axis], pooled.sizes[axis]);
     if (place < 0 || place >= full.sizes[axis]) return -1;
     pixel += place * step;
+    step *= full.sizes[axis];
     cell /= window.kernel[axis];
   }
   return pixel;
@@ -72,29 +77,53 @@ std::string standard_options(const Window& w) {
   return fields({w.padding_code(), w.stride[1], w.stride[0], w.kernel[1], w.kernel[0], w.activation});
 }
 
+// The window's first maximum. NaN never beats a number.
+int best_cell(const Window& window, const Array& input, const View& full, const View& pooled,
+              const Ints& at) {
+  double best = 0;
+  int found = -1;
+  const int cells = static_cast<int>(count_of(window.kernel));
+  for (int cell = 0; cell < cells; ++cell) {
+    const int pixel = pixel_of(window, full, pooled, at, cell);
+    if (pixel < 0) continue;
+    const double value = input.values[full.element(at, pixel)];
+    if (found < 0 || value > best || (std::isnan(best) && !std::isnan(value))) {
+      best = value;
+      found = cell;
+    }
+  }
+  return found;
+}
+
+int index_of(const Window& window, const View& full, const View& pooled, const Ints& at, int cell) {
+  if (window.index == "window") return cell;
+  const int pixel = pixel_of(window, full, pooled, at, cell);
+  if (window.index == "plane") return pixel;
+  const int element = full.element(at, pixel);
+  return window.index == "image" ? element % (full.pixels * full.channels) : element;
+}
+
+// The inverse of `index_of`.
+int element_of(const Window& window, const View& full, const View& pooled, const Ints& at, int index) {
+  if (window.index == "window") return full.element(at, pixel_of(window, full, pooled, at, index));
+  if (window.index == "plane") return full.element(at, index);
+  return window.index == "image" ? at[0] * full.pixels * full.channels + index : index;
+}
+
+// The custom op's name and options.
+std::pair<const char*, std::string> pool_op(const Window& window, Dialect dialect) {
+  if (dialect == Dialect::kMediaPipe) return {"MaxPoolingWithArgmax2D", standard_options(window)};
+  if (dialect == Dialect::kTensorFlow) return {"MaxPoolWithArgmax", tensorflow_options(window)};
+  return {"TfliteOpsMaxPool", own_options(window).add("ceil_mode", window.ceil_mode).finish()};
+}
+
 double saturated(double value, abi::ElementType type) {
-  const double levels = std::exp2(8 * width_of(type)), least = type == abi::kUint8 ? 0 : -levels / 2;
+  const double levels = std::exp2(8 * width_of(type));
+  const double least = type == abi::kUint8 ? 0 : -levels / 2;
   return std::clamp(value, least, least + levels - 1);
 }
 
 }  // namespace
-
-int Window::pooled_size(size_t axis, int full) const {
-  if (padding == "same") return (full + stride[axis] - 1) / stride[axis];
-  const int room = full + before[axis] + after[axis] - extent(axis);
-  const int size = (room + (ceil_mode ? stride[axis] - 1 : 0)) / stride[axis] + 1;
-  return size - (ceil_mode && (size - 1) * stride[axis] >= full + before[axis]);
-}
-
-int Window::unpooled_size(size_t axis, int pooled) const {
-  if (padding == "same") return pooled * stride[axis];
-  return (pooled - 1) * stride[axis] + extent(axis) - before[axis] - after[axis];
-}
-
-int Window::pad_in_front(size_t axis, int full, int pooled) const {
-  return padding == "same" ? std::max((pooled - 1) * stride[axis] + extent(axis) - full, 0) / 2
-                           : before[axis];
-}
 
 Pooled Builder::pool(int x, const Window& window, Dialect dialect, abi::ElementType index_type) {
   const Array input = (*this)[x];
@@ -103,64 +132,48 @@ Pooled Builder::pool(int x, const Window& window, Dialect dialect, abi::ElementT
   for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = window.pooled_size(axis, sizes[axis]);
   const View pooled(window, full.with_sizes(sizes));
 
-  Array values = {Array::Role::kInternal, input.type,     pooled.shape, {}, input.scale,
-                  input.zero_point,       input.tolerance};
-  Array indices = {Array::Role::kInternal, index_type, pooled.shape, {}};
-  const int cells = static_cast<int>(count_of(window.kernel));
+  Array values = input;
+  values.shape = pooled.shape;
+  values.values.clear();
+  Array indices = {.type = index_type, .shape = pooled.shape};
   Ints at(pooled.shape.size());
   do {
-    double best = 0;
-    int best_cell = -1;
-    for (int cell = 0; cell < cells; ++cell) {
-      const int pixel = pixel_of(window, full, pooled, at, cell);
-      if (pixel < 0) continue;
-      const double value = input.values[full.element(at, pixel)];
-      if (best_cell < 0 || value > best || (std::isnan(best) && !std::isnan(value)))
-        best = value, best_cell = cell;
-    }
-    const int pixel = pixel_of(window, full, pooled, at, best_cell), element = full.element(at, pixel);
-    const int index = window.index == "window"  ? best_cell
-                      : window.index == "plane" ? pixel
-                      : window.index == "image" ? element % (full.pixels * full.channels)
-                                                : element;
-    values.values.push_back(best);
+    const int cell = best_cell(window, input, full, pooled, at);
+    const int index = index_of(window, full, pooled, at, cell);
+    values.values.push_back(input.values[full.element(at, pixel_of(window, full, pooled, at, cell))]);
+    // MediaPipe adds a tenth, so that no rounding takes an index below its integer.
     indices.values.push_back(dialect == Dialect::kMediaPipe ? double{static_cast<float>(index) + 0.1f}
                                                             : index);
   } while (advance(at, pooled.shape));
   values = clamped(values, window.activation);
 
-  if (dialect == Dialect::kBuiltin)
-    return {add_node(abi::kMaxPool2D, "MAX_POOL_2D", {x}, standard_options(window), values), -1};
-  const auto [name, options] =
-      dialect == Dialect::kMediaPipe ? std::pair("MaxPoolingWithArgmax2D", standard_options(window))
-      : dialect == Dialect::kTensorFlow
-          ? std::pair("MaxPoolWithArgmax", tensorflow_options(window))
-          : std::pair("TfliteOpsMaxPool", own_options(window).add("ceil_mode", window.ceil_mode).finish());
+  if (dialect == Dialect::kBuiltin) {
+    return {add_node(abi::kMaxPool2D, "MAX_POOL_2D", {x}, standard_options(window), values), kNoTensor};
+  }
+  const auto [name, options] = pool_op(window, dialect);
   const Pooled result = {add_node(abi::kCustom, name, {x}, options, values), add_tensor(indices)};
   model_.nodes.back().outputs.push_back(result.indices);
   return result;
 }
 
 int Builder::unpool(Pooled source, const Window& window, Dialect dialect, int like, bool third_input) {
-  const Array values = (*this)[source.values], indices = (*this)[source.indices];
+  const Array values = (*this)[source.values];
+  const Array indices = (*this)[source.indices];
   const View pooled(window, values.shape);
   const bool own = dialect == Dialect::kOwn;
   Ints sizes = pooled.sizes;
   for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = window.unpooled_size(axis, sizes[axis]);
-  if (own && like >= 0) sizes = View(window, (*this)[like].shape).sizes;
+  if (own && like != kNoTensor) sizes = View(window, (*this)[like].shape).sizes;
   const View full(window, pooled.with_sizes(sizes));
 
   Array output = values;
   if (window.overlap == "sum") output.tolerance *= count_of(window.kernel);
-  output.shape = full.shape, output.values.assign(count_of(full.shape), values.zero_point);
+  output.shape = full.shape;
+  output.values.assign(count_of(full.shape), values.zero_point);
   Ints at(pooled.shape.size());
   for (size_t i = 0; i < values.values.size(); ++i, advance(at, pooled.shape)) {
     const auto index = static_cast<int>(indices.values[i]);
-    const int target = window.index == "window"  ? full.element(at, pixel_of(window, full, pooled, at, index))
-                       : window.index == "plane" ? full.element(at, index)
-                       : window.index == "image" ? at[0] * full.pixels * full.channels + index
-                                                 : index;
-    double& cell = output.values.at(target);
+    double& cell = output.values.at(element_of(window, full, pooled, at, index));
     cell = values.values[i] + (window.overlap == "sum" ? cell - values.zero_point : 0);
     // Quantized sums saturate, and the others round or wrap as their type does.
     alignas(8) char stored[8];
@@ -171,8 +184,8 @@ int Builder::unpool(Pooled source, const Window& window, Dialect dialect, int li
   Ints inputs = {source.values, source.indices};
   if (!own) return add_node(abi::kCustom, "MaxUnpooling2D", inputs, standard_options(window), output);
   FlexWriter options = own_options(window).add("overlap", window.overlap);
-  if (like >= 0 && third_input) inputs.push_back(like);
-  if (like >= 0 && !third_input) options.add("output_size", sizes);
+  if (like != kNoTensor && third_input) inputs.push_back(like);
+  if (like != kNoTensor && !third_input) options.add("output_size", sizes);
   return add_node(abi::kCustom, "TfliteOpsMaxUnpool", inputs, options.finish(),
                   clamped(output, window.activation));
 }

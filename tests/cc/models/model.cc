@@ -1,4 +1,4 @@
-#include "model.h"
+#include "models/model.h"
 
 #include <algorithm>
 #include <cmath>
@@ -78,52 +78,13 @@ std::string describe(const Model& model) {
         << ", " << tensor.shape << "\n";
   }
   for (const Operator& node : model.nodes) {
-    Ints options(std::min<size_t>(node.options.size() / 4, 8));
-    node.options.copy(reinterpret_cast<char*>(options.data()), options.size() * 4);
+    constexpr size_t kFieldsShown = 8;
+    Ints options(std::min(node.options.size() / sizeof(int), kFieldsShown));
+    node.options.copy(reinterpret_cast<char*>(options.data()), options.size() * sizeof(int));
     out << "  " << node.name << " " << node.inputs << " -> " << node.outputs << ", options " << options
         << "\n";
   }
   return out.str();
-}
-
-std::string fields(const Ints& values) {
-  const auto* first = reinterpret_cast<const char*>(values.data());
-  return {first, first + values.size() * sizeof(int)};
-}
-
-FlexWriter& FlexWriter::add(const char* key, int value) { return add_entry(key, value, kInt); }
-
-FlexWriter& FlexWriter::add(const char* key, const std::string& value) {
-  return add_entry(key, add_sized(value.size(), value + '\0'), kString);
-}
-
-FlexWriter& FlexWriter::add(const char* key, const Ints& value) {
-  return add_entry(key, add_sized(value.size(), fields(value)), kIntVector);
-}
-
-FlexWriter& FlexWriter::add_entry(const char* key, int value, Kind kind) {
-  entries_.push_back({here(), value, kind});
-  bytes_.append(key).push_back('\0');
-  return *this;
-}
-
-int FlexWriter::add_sized(size_t size, const std::string& contents) {
-  bytes_ += fields({static_cast<int>(size)});
-  const int start = here();
-  bytes_ += contents;
-  return start;
-}
-
-std::string FlexWriter::finish() {
-  const auto packed = [](Kind kind) { return static_cast<char>(kind << 2 | 2); };
-  const int keys = add_sized(entries_.size(), "");
-  for (const Entry& entry : entries_) bytes_ += fields({here() - entry.key});
-  bytes_ += fields({here() - keys, 4});
-  const int slots = add_sized(entries_.size(), "");
-  for (const Entry& entry : entries_)
-    bytes_ += fields({entry.kind == kInt ? entry.value : here() - entry.value});
-  for (const Entry& entry : entries_) bytes_ += packed(entry.kind);
-  return bytes_ + fields({here() - slots}) + packed(kMap) + '\4';
 }
 
 }  // namespace tflite_ops::test

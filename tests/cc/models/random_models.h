@@ -1,8 +1,8 @@
 // Valid models of every form that the library runs, and ways to spoil them.
 #pragma once
 
-#include "builder.h"
-#include "choices.h"
+#include "models/builder.h"
+#include "models/choices.h"
 
 namespace tflite_ops::test {
 

@@ -1,4 +1,4 @@
-#include "runtime.h"
+#include "runtime/runtime.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +12,7 @@ namespace {
 
 using Role = Array::Role;
 
+constexpr size_t kTensorAlignment = 64;
 constexpr int kOneScale = 1;
 abi::AffineQuantization per_tensor = {&kOneScale};
 
@@ -20,12 +21,25 @@ bool contains(const List& list, int value) {
   return std::find(list.begin(), list.end(), value) != list.end();
 }
 
+bool agree(double a, double b, double tolerance) {
+  // Equal infinities differ by NaN.
+  return a == b || std::abs(a - b) <= tolerance || (std::isnan(a) && std::isnan(b));
+}
+
 }  // namespace
 
 Runtime::Runtime(const Model& model, Way way, int threads)
     : model_(&model), way_(way), tensors_(model.tensors.size()), storage_(model.tensors.size()) {
-  context_.impl = this, context_.recommended_num_threads = threads;
-  context_.tensors = tensors_.data(), context_.tensors_size = tensors_.size();
+  context_.impl = this;
+  context_.recommended_num_threads = threads;
+  context_.tensors = tensors_.data();
+  context_.tensors_size = tensors_.size();
+  add_callbacks();
+  for (size_t i = 0; i < tensors_.size(); ++i) declare_tensor(i);
+  for (const Operator& op : model.nodes) declare_node(op);
+}
+
+void Runtime::add_callbacks() {
   context_.ReportError = report_error;
   context_.GetExecutionPlan = [](abi::Context* context, abi::IntArray** plan) {
     of(context).lent_plan_ = int_array(of(context).plan_);
@@ -41,7 +55,8 @@ Runtime::Runtime(const Model& model, Way way, int threads)
   context_.GetNodeAndRegistration = [](abi::Context* context, int index, abi::Node** io,
                                        abi::Registration** registration) {
     Node& found = *of(context).nodes_.at(index);
-    *io = &found.io, *registration = &found.registration;
+    *io = &found.io;
+    *registration = &found.registration;
     return abi::kOk;
   };
   context_.ReplaceNodeSubsetsWithDelegateKernels = [](abi::Context* context, abi::Registration registration,
@@ -49,30 +64,36 @@ Runtime::Runtime(const Model& model, Way way, int threads)
     of(context).replace(registration, *taken, delegate);
     return abi::kOk;
   };
+}
 
-  for (size_t i = 0; i < tensors_.size(); ++i) {
-    const Array& array = model.tensors[i];
-    abi::Tensor& tensor = tensors_[i];
-    tensor.type = array.type, tensor.name = "tensor", tensor.buffer_handle = -1;
-    tensor.allocation_type = array.role == Role::kConstant ? abi::kReadOnly : abi::kArena;
-    tensor.scale = array.scale, tensor.zero_point = array.zero_point;
-    if (array.scale != 0)
-      tensor.quantization_type = abi::kAffineQuantization, tensor.quantization = &per_tensor;
-    set_shape(i, int_array(array.shape));
+void Runtime::declare_tensor(size_t index) {
+  const Array& array = model_->tensors[index];
+  abi::Tensor& tensor = tensors_[index];
+  tensor.type = array.type;
+  tensor.name = "tensor";
+  tensor.buffer_handle = -1;
+  tensor.allocation_type = array.role == Role::kConstant ? abi::kReadOnly : abi::kArena;
+  tensor.scale = array.scale;
+  tensor.zero_point = array.zero_point;
+  if (array.scale != 0) {
+    tensor.quantization_type = abi::kAffineQuantization;
+    tensor.quantization = &per_tensor;
   }
-  for (const Operator& op : model.nodes) {
-    plan_.push_back(static_cast<int>(nodes_.size()));
-    Node& added = add_node(op.inputs, op.outputs);
-    added.registration.builtin_code = op.code;
-    added.options.assign(op.options.begin(), op.options.end());
-    if (op.code != abi::kCustom) {
-      added.io.builtin_data = added.options.data();
-      continue;
-    }
-    added.registration.custom_name = op.name;
-    added.io.custom_options = added.options.data();
-    added.io.custom_options_size = static_cast<int>(added.options.size());
+  set_shape(index, int_array(array.shape));
+}
+
+void Runtime::declare_node(const Operator& op) {
+  plan_.push_back(static_cast<int>(nodes_.size()));
+  Node& added = add_node(op.inputs, op.outputs);
+  added.registration.builtin_code = op.code;
+  added.options.assign(op.options.begin(), op.options.end());
+  if (op.code != abi::kCustom) {
+    added.io.builtin_data = added.options.data();
+    return;
   }
+  added.registration.custom_name = op.name;
+  added.io.custom_options = added.options.data();
+  added.io.custom_options_size = static_cast<int>(added.options.size());
 }
 
 Runtime::~Runtime() {
@@ -98,8 +119,10 @@ Runtime::IntArray Runtime::int_array(const Ints& values) {
 
 Runtime::Node& Runtime::add_node(const Ints& inputs, const Ints& outputs) {
   Node& added = *nodes_.emplace_back(std::make_unique<Node>());
-  added.inputs = int_array(inputs), added.outputs = int_array(outputs);
-  added.io.inputs = added.inputs.get(), added.io.outputs = added.outputs.get();
+  added.inputs = int_array(inputs);
+  added.outputs = int_array(outputs);
+  added.io.inputs = added.inputs.get();
+  added.io.outputs = added.outputs.get();
   return added;
 }
 
@@ -112,7 +135,7 @@ void Runtime::set_shape(size_t index, IntArray dims) {
 
 bool Runtime::allocate(size_t index) {
   abi::Tensor& tensor = tensors_[index];
-  if (tensor.bytes > most_tensor_bytes || posix_memalign(&tensor.data, 64, tensor.bytes) != 0) {
+  if (tensor.bytes > most_tensor_bytes || posix_memalign(&tensor.data, kTensorAlignment, tensor.bytes) != 0) {
     report_error(&context_, "the test runtime has no room for tensor %zu", index);
     return false;
   }
@@ -144,7 +167,8 @@ bool Runtime::start() {
     }
     return true;
   }
-  const char *key = "fuse", *value = way_ == Way::kFusingDelegate ? "true" : "false";
+  const char* key = "fuse";
+  const char* value = way_ == Way::kFusingDelegate ? "true" : "false";
   delegate_ = tflite_plugin_create_delegate(&key, &value, 1, nullptr);
   if (!delegate_) report_error(&context_, "%s", tflite_ops_last_error());
   auto* delegate = reinterpret_cast<abi::Delegate*>(delegate_);
@@ -157,15 +181,21 @@ void Runtime::replace(const abi::Registration& registration, const abi::IntArray
   Ints plan;
   for (auto next = plan_.begin(); next != plan_.end();) {
     const auto end = std::find_if(next, plan_.end(), [&](int index) { return !contains(taken, index); });
-    plan.push_back(end == next ? *next : add_partition(registration, {next, end}, delegate));
-    next = end == next ? next + 1 : end;
+    if (end == next) {
+      plan.push_back(*next++);
+    } else {
+      plan.push_back(add_partition(registration, {next, end}, delegate));
+      next = end;
+    }
   }
   plan_ = plan;
 }
 
 int Runtime::add_partition(const abi::Registration& registration, const Ints& members,
                            abi::Delegate* delegate) {
-  Ints inputs, written, outputs;
+  Ints inputs;
+  Ints written;
+  Ints outputs;
   for (int member : members) {
     const Operator& op = model_->nodes[member];
     std::copy_if(op.inputs.begin(), op.inputs.end(), std::back_inserter(inputs),
@@ -173,7 +203,7 @@ int Runtime::add_partition(const abi::Registration& registration, const Ints& me
     written.insert(written.end(), op.outputs.begin(), op.outputs.end());
   }
   for (int tensor : written) {
-    bool needed = tensor >= 0 && model_->tensors[tensor].role == Role::kOutput;
+    bool needed = tensor != kNoTensor && model_->tensors[tensor].role == Role::kOutput;
     for (int other = 0; other < static_cast<int>(model_->nodes.size()); ++other)
       needed |= !contains(members, other) && contains(model_->nodes[other].inputs, tensor);
     if (needed) outputs.push_back(tensor);
@@ -194,7 +224,8 @@ void Runtime::resize(const Model& model) {
 }
 
 bool Runtime::prepare() {
-  if (!started_ && !(started_ = start())) return false;
+  if (!started_) started_ = start();
+  if (!started_) return false;
   for (int index : plan_) {
     Node& node = *nodes_[index];
     if (node.registration.prepare) {
@@ -202,7 +233,7 @@ bool Runtime::prepare() {
       continue;
     }
     for (int output : *node.outputs) {
-      if (output >= 0) set_shape(output, int_array(model_->tensors[output].shape));
+      if (output != kNoTensor) set_shape(output, int_array(model_->tensors[output].shape));
     }
   }
   for (size_t i = 0; i < tensors_.size(); ++i) {
@@ -220,7 +251,7 @@ bool Runtime::invoke() {
       continue;
     }
     for (int output : *node.outputs) {
-      if (output >= 0) write_expected(output);
+      if (output != kNoTensor) write_expected(output);
     }
   }
   return true;
@@ -237,10 +268,9 @@ std::string Runtime::mismatch() const {
         return out.str();
       }
       for (size_t i = 0; i < expected.values.size(); ++i) {
-        const double value = load(tensor.type, tensor.data, i), wanted = expected.values[i];
-        if (value == wanted || std::abs(value - wanted) <= expected.tolerance ||
-            (std::isnan(value) && std::isnan(wanted)))
-          continue;
+        const double value = load(tensor.type, tensor.data, i);
+        const double wanted = expected.values[i];
+        if (agree(value, wanted, expected.tolerance)) continue;
         out << "element " << i << " of tensor " << output << " is " << value << ", not " << wanted;
         return out.str();
       }

@@ -1,7 +1,7 @@
 // Writes valid options into a folder as a start for fuzz_options, which would take long to find a flexbuffer.
 #include <fstream>
 
-#include "random_models.h"
+#include "models/random_models.h"
 
 using namespace tflite_ops::test;
 

@@ -1,4 +1,4 @@
-#include "heap.h"
+#include "runtime/heap.h"
 
 #include <cstdlib>
 #include <cstring>
@@ -6,7 +6,9 @@
 
 namespace tflite_ops::test::heap {
 
-std::atomic<int64_t> allocations{0}, live{0}, fail_at{0};
+std::atomic<int64_t> allocations{0};
+std::atomic<int64_t> live{0};
+std::atomic<int64_t> fail_at{0};
 
 namespace {
 

@@ -36,10 +36,14 @@ class Choices {
   }
 
  private:
-  uint8_t byte() { return random_ ? static_cast<uint8_t>((*random_)()) : next_ == end_ ? 0 : *next_++; }
+  uint8_t byte() {
+    if (random_) return static_cast<uint8_t>((*random_)());
+    return next_ == end_ ? 0 : *next_++;
+  }
 
   std::optional<std::mt19937> random_;
-  const uint8_t *next_ = nullptr, *end_ = nullptr;
+  const uint8_t* next_ = nullptr;
+  const uint8_t* end_ = nullptr;
 };
 
 }  // namespace tflite_ops::test
