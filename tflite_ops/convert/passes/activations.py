@@ -7,6 +7,8 @@ import numpy as np
 
 from tflite_ops.convert.base import Array
 from tflite_ops.convert.base.emit import activation_of, sole_reader
+from tflite_ops.convert.passes.constants import absorb
+from tflite_ops.convert.passes.sizes import broadcasts_into
 from tflite_ops.graph import Graph, Node, Tensor
 from tflite_ops.graph.schema import enum_code
 
@@ -28,55 +30,53 @@ _HOMOGENEOUS: dict[str, Callable[..., Array]] = {
     "SELECT_V2": np.where,
 }
 _JOINS = {"ADD", "SUB", "MAXIMUM", "SELECT", "SELECT_V2"}
-_DEPTH = 4
+# TensorFlow 1's usual spelling, relu(x) + (x - abs(x)) * slope * 0.5, is this many ops deep.
+_DEPTH = 5
+# Two factors that add up to 1 may miss it by a rounding.
+_ROUNDING = float(np.finfo(np.float32).eps)
+# Each does all that those before it do.
+_RELUS = ("NONE", "RELU", "RELU6")
 _TAKES_ACTIVATION = {"CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "ADD", "SUB", "MUL"}
 
 
 def join_prelus(graph: Graph) -> None:
     """Finds PRELU in any spelling: such a function is settled by its values at 1 and -1."""
-    producers = {tensor: node for node in graph.nodes for tensor in node.outputs}
     for node in graph.nodes:
         if node.op not in _JOINS or node.outputs[0].dtype != np.float32:
             continue
         output = node.outputs[0]
-        for x in _ancestors(producers, node):
-            above, below = (_value_at(producers, output, x, point, _DEPTH) for point in (1, -1))
-            if above is not None and below is not None and x.sizes == output.sizes and np.all(above == 1):
+        for x in _ancestors(graph, node):
+            above, below = (_value_at(graph, output, x, point, _DEPTH) for point in (1, -1))
+            if above is None or below is None or np.any(abs(above - 1) > _ROUNDING):
+                continue
+            if broadcasts_into(below.shape, x.sizes):
                 node.op, node.options, node.version = "PRELU", None, 1
                 node.inputs = [x, Tensor.constant(-below, np.float32)]
                 break
 
 
-def _ancestors(producers: dict[Tensor, Node], node: Node) -> list[Tensor]:
+def _ancestors(graph: Graph, node: Node) -> list[Tensor]:
     """Nearest first, from two steps back: one op alone is best left as it is."""
     found: list[Tensor] = []
     level = node.inputs
     for _ in range(_DEPTH - 1):
-        level = [
-            t
-            for out in level
-            if out in producers and producers[out].op in _HOMOGENEOUS
-            for t in producers[out].inputs
-        ]
+        makers = filter(None, map(graph.producer, level))
+        level = [tensor for maker in makers if maker.op in _HOMOGENEOUS for tensor in maker.inputs]
         found += [tensor for tensor in level if tensor.data is None and tensor.dtype == np.float32]
-    return found
+    return list(dict.fromkeys(found))
 
 
-def _value_at(
-    producers: dict[Tensor, Node], tensor: Tensor, x: Tensor, point: int, depth: int
-) -> Array | None:
+def _value_at(graph: Graph, tensor: Tensor, x: Tensor, point: int, depth: int) -> Array | None:
     """The tensor when all of `x` is `point`, if it is a homogeneous function of `x` alone."""
     if tensor is x:
         return np.array(point, np.float32)
-    node = producers.get(tensor)
+    node = graph.producer(tensor)
     if not depth or not node or node.op not in _HOMOGENEOUS or activation_of(node) not in ("NONE", "RELU"):
         return None
     constants = [t.data for t in node.inputs if t.data is not None]
     if len(constants) != 1 if node.op == "MUL" else any(data.any() for data in constants):
         return None
-    operands = [
-        _value_at(producers, t, x, point, depth - 1) if t.data is None else t.data for t in node.inputs
-    ]
+    operands = [_value_at(graph, t, x, point, depth - 1) if t.data is None else t.data for t in node.inputs]
     if any(operand is None for operand in operands):
         return None
     value = _HOMOGENEOUS[node.op](*operands)
@@ -90,18 +90,19 @@ def shape_slopes(graph: Graph) -> None:
             continue
         sizes = node.inputs[0].sizes
         rows = slopes.reshape(-1, slopes.shape[-1] if slopes.ndim else 1)
-        if len(sizes) > 1 and sizes[-1] and np.all(rows == rows[0]):
+        if len(sizes) > 1 and sizes[-1] and broadcasts_into(slopes.shape, sizes) and np.all(rows == rows[0]):
             shape = (1,) * (len(sizes) - 2) + (sizes[-1],)
             node.inputs[1] = Tensor.constant(np.broadcast_to(rows[0], shape))
 
 
 def fuse_activations(graph: Graph) -> None:
     for node in list(graph.nodes):
-        if node.op not in _TAKES_ACTIVATION or not node.options or activation_of(node) != "NONE":
+        if node.op not in _TAKES_ACTIVATION or not node.options or node.outputs[0].dtype != np.float32:
             continue
-        reader = sole_reader(graph, node.outputs[0])
-        if reader and reader.op in ("RELU", "RELU6") and node.outputs[0].dtype == np.float32:
+        while (reader := sole_reader(graph, node.outputs[0])) and reader.op in _RELUS[1:]:
+            if activation_of(node) not in _RELUS:
+                break
+            both = max(activation_of(node), reader.op, key=_RELUS.index)
             node.options = copy.copy(node.options)
-            node.options.fusedActivationFunction = enum_code("ActivationFunctionType", reader.op)
-            node.outputs = reader.outputs
-            graph.nodes.remove(reader)
+            node.options.fusedActivationFunction = enum_code("ActivationFunctionType", both)
+            absorb(graph, node, reader)

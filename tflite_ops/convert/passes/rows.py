@@ -67,7 +67,7 @@ def _long_axes(tensor: Tensor) -> list[int]:
 def _places_before(node: Node, places: list[int]) -> list[int] | None:
     if node.op == "RESHAPE":
         before, after = ([t.sizes[axis] for axis in _long_axes(t)] for t in (node.inputs[0], node.outputs[0]))
-        return places if before == after else None
+        return places if before == after and None not in before else None
     if node.op != "TRANSPOSE" or (order := node.inputs[1].data) is None:
         return None
     origins = [order[axis] % len(order) for axis in _long_axes(node.outputs[0])]

@@ -17,7 +17,6 @@ from tflite_ops.convert.frontends.tensorflow.names import LayerOf, downstream_of
 from tflite_ops.errors import ArgumentError, ConversionError
 from tflite_ops.graph import Graph, Signature, read_model, write_model
 from tflite_ops.graph.options import OPTIONS_OF, OWN_POOL, TENSORFLOW_POOL
-from tflite_ops.keras.dilation import native_dilation
 from tflite_ops.keras.marker import is_call_of, resolve_marks
 from tflite_ops.keras.saved import root_cause
 
@@ -105,12 +104,7 @@ def named_outputs(result: Any) -> dict[str, Any]:
 
 def _convert(forward: Callable[..., list[Any]], signature: list[Any]) -> tuple[bytes, Any]:
     """The .tflite file, and the concrete function that it was made from."""
-
-    def serve(*tensors: Any) -> list[Any]:
-        return forward(*tensors)
-
-    with native_dilation():
-        function = tf.function(serve).get_concrete_function(*signature)
+    function = tf.function(forward).get_concrete_function(*signature)
     # The converter freezes only the variables that this object tracks.
     root = tf.Module()
     root.weights = list(function.variables)
