@@ -8,24 +8,8 @@ from convert.helpers import TARGETS, noise, pair
 from networks import Layers
 
 from tflite_ops import ModelBuilder, convert
-from tflite_ops.convert import frontends
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
 from tflite_ops.graph import read_model, write_model
-
-
-@pytest.fixture
-def faulty_export(monkeypatch):
-    """Makes the front end hand over `wrong` as the conversion of `source`."""
-    export = frontends.export
-
-    def install(source, wrong):
-        def exported(_, *arguments):
-            right = export(source, *arguments)
-            return frontends.Exported(wrong, right.inputs, right.run)
-
-        monkeypatch.setattr(frontends, "export", exported)
-
-    return install
 
 
 def segnet(faulty_layer=None):
@@ -59,7 +43,7 @@ def nudged_pair(nudge):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_rounding_may_move_every_index(faulty_export, target, caplog):
-    caplog.set_level("INFO", "tflite_ops.convert")
+    caplog.set_level("DEBUG", "tflite_ops.convert")
     faulty_export(nudged_pair(1e-6 * noise(8, 8, 1, seed=1)), nudged_pair(1e-6 * noise(8, 8, 1, seed=2)))
     convert(b"", (np.ones((1, 8, 8, 1), np.float32),), target=target)
     assert "near-ties" in caplog.text

@@ -7,6 +7,7 @@ from convert.helpers import STANDARD, TARGETS, assert_same, custom_ops, ops, run
 from skimage import data, transform
 
 from tflite_ops import convert
+from tflite_ops.convert.quantize import float16
 from tflite_ops.graph import read_model, write_model
 
 SPELLINGS = ("addons_float32", "addons_int32", "addons_int64", "scatter_nd", "scatter_nd_flex")
@@ -54,3 +55,18 @@ def test_signatures_and_metadata_survive(shared, name, target):
     labelled.metadata["author"], labelled.associated_files["labels.txt"] = b"someone", b"sky\nroad\n"
     source = write_model(labelled)
     assert interface(convert(source, target=target)) == interface(source)
+
+
+def test_float16_is_not_refused_for_a_tiny_output(shared):
+    """The selfie model gives at most 8e-9 on noise, and is chaotic on levels up to 255."""
+    model = read_model((shared / "models/selfie_segmentation_landscape.tflite").read_bytes())
+    float16.widen(model.main)
+    random = np.random.default_rng(0)
+    for tensor in model.main.tensors():
+        if tensor.data is not None and tensor.dtype == np.float32:
+            tensor.data = tensor.data * random.uniform(0.9996, 1.0004, tensor.shape).astype(np.float32)
+    source = write_model(model)
+    x = transform.resize(data.astronaut(), (144, 256))[None]
+    [got], [expected] = run(convert(source, quantize="float16"), x), run(source, x)
+    assert 0.2 < np.mean(expected > 0.5) < 0.8
+    assert np.mean((got > 0.5) == (expected > 0.5)) > 0.999

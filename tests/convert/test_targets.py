@@ -16,9 +16,11 @@ from convert.helpers import (
 )
 
 from tflite_ops import ModelBuilder, convert
+from tflite_ops.convert.targets import oldest_runtime
 from tflite_ops.errors import ConversionError
-from tflite_ops.graph import Quantization, Tensor, read_model, write_model
+from tflite_ops.graph import Graph, Model, Node, Quantization, Tensor, read_model, write_model
 from tflite_ops.graph.options import decode_options
+from tflite_ops.graph.schema import generated
 from tflite_ops.runtime import interpreter_module
 
 # Pairs that padding or cropping makes standard.
@@ -202,3 +204,50 @@ def test_an_unknown_op_is_named():
     source = net.build(*net.custom("Mystery", [net.input((1, 2))], [Tensor((1, 2))]))
     with pytest.raises(ConversionError, match="Mystery"):
         convert(source, target="builtin")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("window", [(2, 2, 0), (3, 2, 1), (3, 2, "same"), (2, 1, [(1, 0), (0, 1)])])
+@pytest.mark.parametrize("ceil_mode", [False, True])
+def test_a_pool_whose_indices_nobody_reads_is_a_plain_one(runtime, target, window, ceil_mode):
+    net = ModelBuilder()
+    values, _ = net.max_pool_with_argmax(net.input((1, 8, 7, 2)), *window, ceil_mode=ceil_mode)
+    source, x = net.build(values), noise(1, 8, 7, 2) - 5
+    model = convert(source, target=target)
+    assert set(ops(model)) <= {"PADV2", "MAX_POOL_2D"}
+    assert_same(run(model, x, runtime=runtime), run(source, x))
+
+
+def test_a_refusal_names_the_targets_that_would_work():
+    with pytest.raises(
+        ConversionError, match=r"differs from its stride.*the plugin or builtin target would work"
+    ):
+        convert(pair((1, 7, 7, 1), 3, 2), target="mediapipe")
+
+
+def test_builtin_names_an_op_that_is_too_new_for_tflite_runtime():
+    net = ModelBuilder()
+    x = net.input((1, 4))
+    source = net.build(*net.builtin("STABLEHLO_ADD", [x, x], [Tensor((1, 4), name="sum")]))
+    with pytest.raises(ConversionError, match=r"STABLEHLO_ADD 'sum'.*tflite-runtime 2\.14.*the plugin or"):
+        convert(source, target="builtin")
+
+
+def test_what_builtin_allows_loads(runtime):
+    """On tflite-runtime itself, the next version of each op must not."""
+
+    def loads(node):
+        try:
+            interpreter_module(runtime).Interpreter(
+                model_content=write_model(Model([Graph([], node.outputs, [node])]))
+            )
+        except ValueError as error:
+            return "Didn't find op" not in str(error) and "out of range" not in str(error)
+        return True
+
+    placeholders = {"CUSTOM", "DELEGATE", "CALL", "CONCAT_EMBEDDINGS", "PLACEHOLDER_FOR_GREATER_OP_CODES"}
+    for op in {name for name in vars(generated().BuiltinOperator) if name.isupper()} - placeholders:
+        nodes = [Node(op, [], [Tensor((1,))], version=version) for version in range(1, 13)]
+        allowed = [node for node in nodes if not oldest_runtime.obstacle(node)]
+        assert not allowed or loads(allowed[-1]), op
+        assert runtime != "tflite_runtime" or not loads(nodes[len(allowed)]), op

@@ -1,19 +1,18 @@
 """The steps of a conversion, in order."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import chain
-from typing import Any
-
-import numpy as np
 
 from tflite_ops.convert import frontends
 from tflite_ops.convert.base import Arrays
-from tflite_ops.convert.base.evaluate import Runner, evaluate
+from tflite_ops.convert.base.evaluate import fused, stock
 from tflite_ops.convert.base.pairs import pools
-from tflite_ops.convert.check import FLOAT16_TOLERANCE, FLOAT32_TOLERANCE, Example, check, describe_agreement
-from tflite_ops.convert.frontends import Exported, tflite
+from tflite_ops.convert.check import Candidate, Example, check, outputs_moved_after_a_head
+from tflite_ops.convert.check.agreement import describe_agreement
+from tflite_ops.convert.check.examples import inputs_read_as_indices, own_examples
+from tflite_ops.convert.frontends import Exported, Sizing, tflite
+from tflite_ops.convert.options import Options
 from tflite_ops.convert.passes import simplify
 from tflite_ops.convert.passes.ends import fit_ends
 from tflite_ops.convert.passes.own_ops import to_own_ops
@@ -21,134 +20,101 @@ from tflite_ops.convert.passes.phases import split_resizable
 from tflite_ops.convert.passes.scatter import recognize_scatters
 from tflite_ops.convert.passes.shapes import fix_batch, settle_shapes
 from tflite_ops.convert.quantize import float16, int8
-from tflite_ops.convert.targets import TARGETS
-from tflite_ops.errors import ArgumentError, ArgumentTypeError
-from tflite_ops.graph import Graph, Model, Tensor, read_model, write_model
+from tflite_ops.convert.quiet import stage
+from tflite_ops.convert.samples import as_arrays, read_samples, require_fit
+from tflite_ops.convert.targets import write_for
+from tflite_ops.errors import ConversionError
+from tflite_ops.graph import Graph, Model, read_model, write_model
 
 log = logging.getLogger("tflite_ops.convert")
 
-QUANTIZATIONS = ("int8", "float16")
-_NAME_LENGTH = 40
 
-# Given the example inputs, it yields inputs like them.
-Calibration = Callable[[Arrays], Iterable[Any]]
+def run(source: object, options: Options) -> bytes:
+    sizing: Sizing = "open" if options.resizable else "fixed" if options.target == "mediapipe" else "declared"
+    exported = _export(source, options, sizing)
+    try:
+        general, result = _convert(exported, options)
+    except ConversionError as error:
+        if sizing != "declared" or not exported.opening:
+            raise
+        log.warning("The file keeps the example's sizes, which the source leaves open: %s", error)
+        exported = _export(source, options, "fixed")
+        general, result = _convert(exported, options)
+    if options.calibration:
+        samples = list(
+            read_samples("calibration", options.calibration(exported.inputs), exported, result.graph)
+        )
+        with stage("Quantizing to int8"):
+            model = read_model(general)
+            int8.quantize(model, map(exported.to_model_layout, samples))
+            result = _written(model, options.target)[0]
+            example = Example("calibration input 0", exported, samples[0])
+            agreement = describe_agreement(result.run(example.inputs), example.source.outputs)
+            log.warning("The int8 model against its source: %s", agreement)
+    elif options.quantize:
+        with stage("Measuring float16"):
+            example = Example("the example inputs", exported, exported.inputs)
+            agreement = describe_agreement(result.run(example.inputs), example.source.outputs)
+            log.warning("The float16 model against its source: %s", agreement)
+    return result.content
 
 
-@dataclass(frozen=True)
-class _Written:
-    content: bytes
-    model: Model
-    # For each graph, the tensors that entered its pools before the target rewrote them.
-    pooled: list[list[Tensor]]
-
-    def check(self, examples: dict[int, Example], tolerance: float) -> None:
-        for number, example in examples.items():
-            graph = self.model.graphs[number]
-            if number == 0:
-                outputs = Runner(self.content)(example.inputs)
-            else:
-                outputs = tuple(
-                    map(evaluate(self.model, graph, example.inputs, graph.outputs).__getitem__, graph.outputs)
-                )
-            check(self.model, graph, self.pooled[number], example, outputs, tolerance)
+def _export(source: object, options: Options, sizing: Sizing) -> Exported:
+    given = None if options.example_inputs is None else as_arrays("example_inputs", options.example_inputs)
+    with stage("Reading the source"):
+        if options.quantize == "int8":
+            int8.load_quantizer()
+        return frontends.export(source, given, options.channels_last, sizing, **options.tensorflow_choices)
 
 
-def run(
-    source: object,
-    example_inputs: Any,
-    target: str,
-    quantize: str | None,
-    calibration: Calibration | None,
-    channels_last: bool,
-) -> bytes:
-    _check_choices(target, quantize, calibration)
-    given = None if example_inputs is None else _as_arrays("example_inputs", example_inputs)
-    log.info("Reading the source")
-    exported = frontends.export(source, given, channels_last)
+def _convert(exported: Exported, options: Options) -> tuple[bytes, Candidate]:
+    """The float model in our own ops, and the checked file for the target."""
+    with stage("Rewriting the graph"):
+        model = _read(exported)
+        entries = _entries(model, exported)
+        for number, graph in enumerate(model.graphs):
+            to_own_ops(graph, exported.flat_overlap)
+            if entry := entries.get(number):
+                _find_unpools_and_sizes(model, graph, entry.to_model_layout(entry.inputs), options.target)
+            simplify(graph)
+        if options.resizable:
+            _require_open_sizes(model.main)
+        settings = [inputs_read_as_indices(graph) for graph in model.graphs]
+        unproven = [outputs_moved_after_a_head(graph) for graph in model.graphs]
+        general = write_model(model)
+        files = [_written(model, options.target)]
+        if options.quantize == "float16":
+            files.append(_written(_halved(read_model(general)), options.target, "float16"))
+
+    with stage("Comparing the result with the source"):
+        for number, entry in entries.items():
+            candidates = [graphs[number] for graphs in files]
+            graph = candidates[0].graph
+            callers = _callers_examples(entry, graph, options) if number == 0 else ()
+            own = own_examples(entry, graph, settings[number])
+            example = Example("the example inputs", entry, entry.inputs)
+            check(candidates, chain([example], callers, own), unproven[number])
+    return general, files[-1][0]
+
+
+def _read(exported: Exported) -> Model:
     model = tflite.runnable(exported.model)
     if exported.ends:
         fit_ends(model.main, exported.ends)
     model.prune()
-    examples = _examples(model, exported)
-
-    log.info("Rewriting the graph")
-    for number, graph in enumerate(model.graphs):
-        to_own_ops(graph, exported.flat_overlap)
-        if number in examples:
-            _find_unpools_and_sizes(model, graph, examples[number].inputs, target)
-        simplify(graph)
-    general = write_model(model)
-    written = _write(model, target)
-
-    log.info("Comparing the result with the source")
-    written.check(examples, FLOAT32_TOLERANCE)
-    if quantize is None:
-        return written.content
-
-    log.info("Quantizing to %s", quantize)
-    model = read_model(general)
-    if calibration:
-        examples[0] = _quantize_to_int8(model, exported, calibration(exported.inputs))
-        written = _write(model, target)
-    else:
-        for graph in model.graphs:
-            float16.quantize(graph)
-        written = _write(model, target)
-        written.check(examples, FLOAT16_TOLERANCE)
-    _report_agreement(quantize, written, examples[0])
-    return written.content
+    require_fit("example_inputs", model.main, exported.to_model_layout(exported.inputs))
+    return model
 
 
-def _check_choices(target: str, quantize: str | None, calibration: Calibration | None) -> None:
-    if target not in tuple(TARGETS):
-        raise ArgumentError(f"target is {target!r}; it must be one of {', '.join(TARGETS)}")
-    if quantize not in (None, *QUANTIZATIONS):
-        raise ArgumentError(f"quantize is {quantize!r}; it must be one of {', '.join(QUANTIZATIONS)}")
-    if quantize == "int8" and calibration is None:
-        raise ArgumentError("int8 needs calibration data: some inputs like those that the model will get")
-    if quantize != "int8" and calibration is not None:
-        raise ArgumentError("calibration data is only used when quantizing to int8")
-    if quantize == "int8":
-        int8.load_quantizer()
-
-
-def _as_arrays(name: str, inputs: Any) -> Arrays:
-    """One array alone stands for a tuple of it. A torch tensor may carry a gradient or live on a GPU."""
-    items = (inputs,) if hasattr(inputs, "shape") else inputs
-    if not isinstance(items, tuple | list):
-        raise ArgumentTypeError(f"{name} must be a tuple of arrays, not {type(inputs).__name__}")
-    arrays = tuple(np.asarray(item.detach().cpu() if hasattr(item, "detach") else item) for item in items)
-    for number, array in enumerate(arrays):
-        if array.dtype.kind not in "biuf":
-            raise ArgumentTypeError(f"{name}: input {number} holds {array.dtype}, not numbers")
-        if not array.size:
-            raise ArgumentError(f"{name}: input {number} is empty")
-    return arrays
-
-
-def _fitted(name: str, graph: Graph, arrays: Sequence[Any]) -> Arrays:
-    if len(arrays) != len(graph.inputs):
-        raise ArgumentError(
-            f"{name}: {len(arrays)} arrays were given, and the model takes {len(graph.inputs)}"
-        )
-    for number, (tensor, array) in enumerate(zip(graph.inputs, arrays, strict=True)):
-        sizes = zip(tensor.sizes, array.shape, strict=False)
-        if array.ndim != len(tensor.shape) or any(wanted not in (None, size) for wanted, size in sizes):
-            raise ArgumentError(
-                f"{name}: input {number} has shape {array.shape}, and the model takes {tensor.sizes}"
-            )
-    return tuple(arrays)
-
-
-def _examples(model: Model, exported: Exported) -> dict[int, Example]:
-    """An example for each graph that a caller can enter, by its number."""
-    inputs = _fitted("example_inputs", model.main, exported.to_model_layout(exported.inputs))
-    examples = {0: Example(inputs, exported.run(exported.inputs))}
-    for number, graph in enumerate(model.graphs):
-        if number and graph.signatures:
-            inputs = tflite.inputs_for(graph)
-            examples[number] = Example(inputs, tflite.trace(model, graph, inputs))
-    return examples
+def _entries(model: Model, exported: Exported) -> dict[int, Exported]:
+    """The source of each graph that a caller can enter, by its number. Only a .tflite has more than one."""
+    entries = {0: exported}
+    others = [number for number, graph in enumerate(model.graphs) if number and graph.signatures]
+    untouched = read_model(write_model(model)) if others else model
+    for number in others:
+        graph = untouched.graphs[number]
+        entries[number] = Exported(exported.model, tflite.inputs_for(graph), tflite.tracer(untouched, graph))
+    return entries
 
 
 def _find_unpools_and_sizes(model: Model, graph: Graph, inputs: Arrays, target: str) -> None:
@@ -160,30 +126,34 @@ def _find_unpools_and_sizes(model: Model, graph: Graph, inputs: Arrays, target: 
         fix_batch(model, graph, inputs)
 
 
-def _write(model: Model, target: str) -> _Written:
-    pooled = [[node.inputs[0] for node in pools(graph)] for graph in model.graphs]
+def _require_open_sizes(graph: Graph) -> None:
+    if not any(None in tensor.sizes[1:] for tensor in graph.inputs):
+        raise ConversionError(
+            "the file cannot be resizable, since the source fixes its height and width; "
+            "give them as None in a Keras or TensorFlow model's input"
+        )
+
+
+def _halved(model: Model) -> Model:
     for graph in model.graphs:
-        TARGETS[target](graph)
-        # Converters join the names of all that they fused, which can outweigh a small model's weights.
-        for tensor in set(graph.tensors()) - {*graph.inputs, *graph.outputs}:
-            if len(tensor.name) > _NAME_LENGTH:
-                tensor.name = tensor.name.partition(";")[0][-_NAME_LENGTH:] if tensor.data is None else ""
-    return _Written(write_model(model), model, pooled)
+        float16.quantize(graph)
+    return model
 
 
-def _quantize_to_int8(model: Model, exported: Exported, samples: Iterable[Any]) -> Example:
-    """Returns the first sample. The example inputs are often noise, which says nothing about int8."""
-    if not isinstance(samples, Iterable):
-        raise ArgumentTypeError(f"calibration must be an iterable of tuples, not {type(samples).__name__}")
-    arrays = (_as_arrays("calibration", sample) for sample in samples)
-    if (first := next(arrays, None)) is None:
-        raise ArgumentError("calibration holds no inputs")
-    inputs = map(exported.to_model_layout, chain([first], arrays))
-    int8.quantize(model, (_fitted("calibration", model.main, sample) for sample in inputs))
-    first = tuple(array.astype(like.dtype) for array, like in zip(first, exported.inputs, strict=True))
-    return Example(exported.to_model_layout(first), exported.run(first))
+def _written(model: Model, target: str, precision: str = "float32") -> list[Candidate]:
+    """Rewrites `model` for the target. The result has one item for each graph."""
+    pooled = [[node.inputs[0] for node in pools(graph)] for graph in model.graphs]
+    write_for(target, model)
+    content = write_model(model)
+    load = fused if target == "plugin" else stock
+    return [
+        Candidate(content, model, graph, load, precision, tensors)
+        for graph, tensors in zip(model.graphs, pooled, strict=True)
+    ]
 
 
-def _report_agreement(quantize: str, written: _Written, example: Example) -> None:
-    agreement = describe_agreement(Runner(written.content)(example.inputs), example.source.outputs)
-    log.warning("The %s model against its source: %s", quantize, agreement)
+def _callers_examples(exported: Exported, graph: Graph, options: Options) -> Iterator[Example]:
+    if options.check_on:
+        samples = read_samples("check_on", options.check_on(exported.inputs), exported, graph)
+        for number, sample in enumerate(samples):
+            yield Example(f"input {number} of check_on", exported, sample)

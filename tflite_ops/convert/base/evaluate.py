@@ -1,46 +1,72 @@
 """Runs a model, or any stretch of one of its graphs, on the real runtime."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from tflite_ops.convert.base import Array, Arrays
 from tflite_ops.errors import ConversionError, Error
 from tflite_ops.graph import Graph, Model, Tensor, write_model
-from tflite_ops.runtime import Interpreter
+from tflite_ops.runtime import Interpreter, interpreter_module
 
 
 class RunError(ConversionError):
     """The runtime refused a model or its inputs."""
 
 
+# Makes an interpreter of a file's bytes.
+Loader = Callable[[bytes], Any]
+
+
+def unfused(content: bytes) -> Any:
+    """For a source, and for the passes' experiments, which must not depend on our convolution kernels."""
+    return Interpreter(model_content=content, fuse=False)
+
+
+def fused(content: bytes) -> Any:
+    return Interpreter(model_content=content)
+
+
+def stock(content: bytes) -> Any:
+    return interpreter_module().Interpreter(model_content=content)
+
+
 class Runner:
     """A .tflite file as a function of arrays, resized to what it is given."""
 
-    def __init__(self, content: bytes) -> None:
-        try:
-            # Unfused, so that what is checked is the file and not our convolution kernels.
-            self._interpreter = Interpreter(model_content=content, fuse=False)
-        except (Error, RuntimeError, ValueError) as error:
-            raise RunError(f"the model does not load: {error}") from error
-        self._shapes: list[tuple[int, ...]] | None = None
+    def __init__(self, content: bytes, load: Loader = unfused) -> None:
+        self._content = content
+        self._load = load
+        self._interpreter: Any = None
 
     def __call__(self, inputs: Sequence[Array]) -> Arrays:
-        interpreter = self._interpreter
-        slots = list(zip(interpreter.get_input_details(), inputs, strict=True))
         try:
-            if (shapes := [array.shape for array in inputs]) != self._shapes:
-                for slot, array in slots:
-                    interpreter.resize_tensor_input(slot["index"], np.array(array.shape, np.int32))
-                interpreter.allocate_tensors()
-                self._shapes = shapes
-            for slot, array in slots:
+            interpreter = self._fitted_to(inputs)
+            for slot, array in zip(interpreter.get_input_details(), inputs, strict=True):
                 interpreter.set_tensor(slot["index"], np.asarray(array, slot["dtype"], order="C"))
             interpreter.invoke()
             return tuple(interpreter.get_tensor(slot["index"]) for slot in interpreter.get_output_details())
         except (Error, RuntimeError, ValueError) as error:
+            # A runtime that has refused one size may refuse every later one.
+            self._interpreter = None
             raise RunError(f"the model does not run: {error}") from error
+
+    def _fitted_to(self, inputs: Sequence[Array]) -> Any:
+        interpreter = self._interpreter or self._load(self._content)
+        slots = zip(interpreter.get_input_details(), inputs, strict=True)
+        changed = {slot["index"]: x.shape for slot, x in slots if tuple(slot["shape"]) != x.shape}
+        if changed and self._interpreter and self._load is stock:
+            # LiteRT 2.1.2 crashes if the standard pair changes size after it was allocated.
+            self._interpreter = None
+            return self._fitted_to(inputs)
+        for index, shape in changed.items():
+            interpreter.resize_tensor_input(index, np.array(shape, np.int32))
+        if changed or not self._interpreter:
+            interpreter.allocate_tensors()
+        self._interpreter = interpreter
+        return interpreter
 
 
 class Probe:
@@ -49,7 +75,14 @@ class Probe:
     The readers of a fed tensor get the value given. Fetching that tensor gives what its producer computes.
     """
 
-    def __init__(self, model: Model, graph: Graph, fed: Sequence[Tensor], fetched: Sequence[Tensor]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        graph: Graph,
+        fed: Sequence[Tensor],
+        fetched: Sequence[Tensor],
+        load: Loader = unfused,
+    ) -> None:
         produced = {tensor for node in graph.nodes for tensor in node.outputs}
         if lost := [t for t in fetched if t.data is None and t not in produced and t not in fed]:
             raise RunError(f"the model does not run: nothing computes the tensor {lost[0].name!r}")
@@ -60,7 +93,7 @@ class Probe:
         stretch = Graph(list(self._slots.values()), self._computed, nodes)
         stretch.prune()
         others = [replace(other, signatures=[]) for other in model.graphs[1:]]
-        self._run = Runner(write_model(Model([stretch, *others]))) if self._computed else None
+        self._run = Runner(write_model(Model([stretch, *others])), load) if self._computed else None
 
     def __call__(self, values: Mapping[Tensor, Array]) -> dict[Tensor, Array]:
         results = self._run([values[tensor] for tensor in self._slots]) if self._run else ()

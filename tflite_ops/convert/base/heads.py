@@ -3,12 +3,18 @@
 Ops are known by name, in lower case and without underscores, so that one rule serves every framework.
 """
 
+import copy
 import re
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import numpy as np
+
 from tflite_ops.convert.base import Array
+from tflite_ops.convert.base.emit import activation_of
+from tflite_ops.graph import Graph, Node, Tensor
+from tflite_ops.graph.schema import enum_code
 
 _Op = TypeVar("_Op", bound=Hashable)
 
@@ -64,6 +70,31 @@ def find_heads(
 ) -> list[_Op]:
     """The saturating ops in `tail_of` the same arguments."""
     return [op for op in tail_of(last, op_name, reads) if saturates(op_name(op))][:_MOST_HEADS]
+
+
+def graph_walk(graph: Graph) -> tuple[list[Node], Callable[[Node], str], Callable[[Node], list[Node]]]:
+    """The arguments of `tail_of` and `find_heads` for one of our own graphs."""
+
+    def producers(tensors: Iterable[Tensor]) -> list[Node]:
+        return [node for tensor in tensors if (node := graph.producer(tensor))]
+
+    return producers(graph.outputs), lambda node: node.op, lambda node: producers(node.inputs)
+
+
+def with_bare_scores(graph: Graph) -> Graph:
+    """A copy, with the same tensors, in which each activation fused into the tail is a node of its own."""
+    tail = set(tail_of(*graph_walk(graph)))
+    nodes = []
+    for node in graph.nodes:
+        activation = activation_of(node)
+        if node not in tail or not activation.startswith("RELU") or node.outputs[0].dtype != np.float32:
+            nodes.append(replace(node))
+            continue
+        options = copy.copy(node.options)
+        options.fusedActivationFunction = enum_code("ActivationFunctionType", "NONE")
+        scores = replace(node.outputs[0])
+        nodes += [replace(node, outputs=[scores], options=options), Node(activation, [scores], node.outputs)]
+    return Graph(list(graph.inputs), list(graph.outputs), nodes)
 
 
 def saturates(op: str) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tflite_ops.convert.base import Array
 from tflite_ops.graph import Graph, Node
 
 _WITH_WEIGHTS = {
@@ -24,11 +25,17 @@ def quantize(graph: Graph) -> None:
         data = tensor.data
         if data is None or data.dtype != np.float32 or data.size < _LEAST_ELEMENTS:
             continue
-        if np.abs(data).max() <= np.finfo(np.float16).max:
+        if _fits(data):
             half = replace(tensor, name="", dtype=np.dtype(np.float16), data=data.astype(np.float16))
             widening.append(Node("DEQUANTIZE", [half], [tensor], version=_DEQUANTIZE_VERSION))
             tensor.data = None
     graph.nodes[:0] = widening
+
+
+def _fits(data: Array) -> bool:
+    """Below its normal range float16 loses digits, which matters where the inputs are large."""
+    limits = np.finfo(np.float16)
+    return bool(limits.tiny <= np.abs(data).max() <= limits.max or not data.any())
 
 
 def widen(graph: Graph) -> None:

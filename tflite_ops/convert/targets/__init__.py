@@ -4,14 +4,16 @@ from collections.abc import Callable
 
 from tflite_ops.convert.base.pairs import pools, refusal, unpools
 from tflite_ops.convert.passes.transpose_conv import remove_transpose_conv_bias
-from tflite_ops.convert.targets import any_window, standard, tiles
-from tflite_ops.convert.targets.plain import make_plain
+from tflite_ops.convert.targets import any_window, oldest_runtime, standard, tiles
+from tflite_ops.convert.targets.plain import drop_unread_indices, make_plain
 from tflite_ops.convert.targets.transpose_conv import suit_mediapipe
-from tflite_ops.graph import Graph
+from tflite_ops.errors import ConversionError
+from tflite_ops.graph import Graph, Model, read_model, write_model
 from tflite_ops.graph.options import MEDIAPIPE_POOL, STANDARD_UNPOOL, TRANSPOSE_CONV_BIAS
 
 
 def _plugin(graph: Graph) -> None:
+    drop_unread_indices(graph)
     for pool in pools(graph):
         if not standard.obstacle(graph, pool) and standard.fits_exactly(graph, pool):
             standard.rename(graph, pool)
@@ -19,6 +21,7 @@ def _plugin(graph: Graph) -> None:
 
 def _mediapipe(graph: Graph) -> None:
     make_plain(graph)
+    drop_unread_indices(graph)
     suit_mediapipe(graph)
     for pool in pools(graph):
         if reason := standard.obstacle(graph, pool):
@@ -32,6 +35,7 @@ def _mediapipe(graph: Graph) -> None:
 
 def _builtin(graph: Graph) -> None:
     make_plain(graph)
+    drop_unread_indices(graph)
     remove_transpose_conv_bias(graph)
     for pool in pools(graph):
         if not standard.obstacle(graph, pool) and tiles.suits(pool):
@@ -43,6 +47,9 @@ def _builtin(graph: Graph) -> None:
         any_window.lower_unpool(graph, unpool)
     graph.prune()
     _refuse_custom_ops(graph, "builtin", set())
+    for node in graph.nodes:
+        if reason := oldest_runtime.obstacle(node):
+            raise refusal(graph, node, "builtin", reason)
 
 
 def _refuse_custom_ops(graph: Graph, target: str, allowed: set[str]) -> None:
@@ -51,8 +58,48 @@ def _refuse_custom_ops(graph: Graph, target: str, allowed: set[str]) -> None:
             raise refusal(graph, node, target, "it is a custom op that this library does not know")
 
 
-TARGETS: dict[str, Callable[[Graph], None]] = {
+_TARGETS: dict[str, Callable[[Graph], None]] = {
     "plugin": _plugin,
     "mediapipe": _mediapipe,
     "builtin": _builtin,
 }
+
+# Converters join the names of all that they fused, which can outweigh a small model's weights.
+_NAME_LENGTH = 200
+
+
+def write_for(target: str, model: Model) -> None:
+    """Rewrites `model` in place. A refusal names the targets that would take it."""
+    # The plugin target refuses nothing.
+    general = b"" if target == "plugin" else write_model(model)
+    try:
+        _rewrite(target, model)
+    except ConversionError as error:
+        others = [other for other in _TARGETS if other != target and _accepts(other, general)]
+        raise ConversionError(f"{error}; the {' or '.join(others)} target would work") from None
+    for graph in model.graphs:
+        for tensor in set(graph.tensors()) - {*graph.inputs, *graph.outputs}:
+            tensor.name = _shortened(tensor.name) if tensor.data is None else ""
+
+
+def _rewrite(target: str, model: Model) -> None:
+    for graph in model.graphs:
+        _TARGETS[target](graph)
+
+
+def _accepts(target: str, general: bytes) -> bool:
+    try:
+        _rewrite(target, read_model(general))
+    except ConversionError:
+        return False
+    return True
+
+
+def _shortened(name: str) -> str:
+    """Drops repeated parts, and then the last ones, of a name such as "conv1;bn1;relu1"."""
+    first, *others = dict.fromkeys(name.split(";"))
+    kept = first[-_NAME_LENGTH:]
+    for part in others:
+        if len(kept) + len(part) < _NAME_LENGTH:
+            kept += f";{part}"
+    return kept

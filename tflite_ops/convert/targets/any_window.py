@@ -20,7 +20,7 @@ from tflite_ops.convert.base.pairs import (
     unpool_options,
 )
 from tflite_ops.graph import Graph, Node, Tensor, table
-from tflite_ops.graph.options import MaxPoolOptions, MaxUnpoolOptions, WindowOptions
+from tflite_ops.graph.options import WindowOptions
 
 # A pool takes seven nodes for each cell of its window.
 MAX_WINDOW_CELLS = 1024
@@ -32,7 +32,7 @@ def lower_pool(graph: Graph, node: Node) -> None:
     emit = Emitter()
     shape = emit.sizes_of(x)
     full = shape[options.spatial_axes]
-    pooled = _pooled_size(options, full)
+    pooled = options.pooled_size(full)
     before = front_padding(options, full, pooled)
     spans = [(count - 1) * stride + 1 for count, stride in zip(pooled, options.stride, strict=True)]
     axes = zip(before, spans, options.extent, full, strict=True)
@@ -82,7 +82,7 @@ def lower_unpool(graph: Graph, node: Node) -> None:
     full = (
         emit.sizes_of(node.inputs[2])[options.spatial_axes]
         if node.inputs[2:]
-        else _unpooled_size(options, pooled)
+        else options.unpooled_size(pooled)
     )
     shape = list(pooled_shape)
     shape[options.spatial_axes] = full
@@ -123,33 +123,6 @@ def _check(graph: Graph, node: Node, options: WindowOptions) -> None:
 def _product(sizes: Sequence[Size]) -> Size:
     product: Size = reduce(mul, sizes)
     return product
-
-
-def _pooled_size(options: MaxPoolOptions, full: Sequence[Size]) -> list[Size]:
-    counts = []
-    for size, stride, extent, before, after in zip(
-        full, options.stride, options.extent, options.pad_before, options.pad_after, strict=True
-    ):
-        # The last window starts at or before this cell of the padded image.
-        last = size + (before + after - extent)
-        if options.padding == "same":
-            last = size - 1
-        elif options.ceil_mode:
-            last = size + min(
-                before + after - extent + stride - 1, max(before - 1, before + after - extent - 1)
-            )
-        counts.append(last // stride + 1)
-    return counts
-
-
-def _unpooled_size(options: MaxUnpoolOptions, pooled: Sequence[Size]) -> Sequence[Size]:
-    if options.output_size:
-        return options.output_size
-    firsts = options.unpooled_size((1,) * len(pooled))
-    return [
-        (count - 1) * stride + first
-        for count, stride, first in zip(pooled, options.stride, firsts, strict=True)
-    ]
 
 
 def _steps(options: WindowOptions, shape: Sequence[Size], index: str) -> list[Size]:

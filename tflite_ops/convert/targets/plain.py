@@ -1,11 +1,21 @@
-"""Takes out of our own ops what builtins can do around them: quantization and activations."""
+"""Takes out of our own ops what builtins can do around them: quantization, activations, a plain pool."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from tflite_ops.convert.base.pairs import pools, unpools, window_options
-from tflite_ops.graph import Graph, Node, Tensor
+from tflite_ops.convert.base.emit import Emitter
+from tflite_ops.convert.base.pairs import (
+    fixed_size,
+    front_padding,
+    pool_options,
+    pools,
+    unpools,
+    window_options,
+)
+from tflite_ops.graph import Graph, Node, Tensor, table
+from tflite_ops.graph.options import MaxPoolOptions
+from tflite_ops.graph.schema import enum_code
 
 
 def make_plain(graph: Graph) -> None:
@@ -20,6 +30,45 @@ def make_plain(graph: Graph) -> None:
         if options.activation != "none":
             node.custom_options = replace(options, activation="none").encode()
             _follow_with(graph, node, options.activation.upper(), replace(node.outputs[0]))
+
+
+def drop_unread_indices(graph: Graph) -> None:
+    """Such a pool is a plain MAX_POOL_2D. Stock LiteRT cannot run half of a standard pair."""
+    for node in pools(graph):
+        options, (x,), (values, indices) = pool_options(node), node.inputs, node.outputs
+        is_plain = (
+            len(options.kernel) == 2
+            and options.layout == "channels_last"
+            and options.extent == options.kernel
+        )
+        if graph.readers(indices) or indices in graph.outputs or not is_plain or x.dtype != np.float32:
+            continue
+        emit = Emitter()
+        padding = "SAME" if options.padding == "same" else "VALID"
+        if padding == "VALID" and (options.padding == "explicit" or options.ceil_mode):
+            if not (margins := _margins(x, options)):
+                continue
+            x = emit.pad(x, margins, -np.inf)
+        window = table(
+            "Pool2DOptions",
+            padding=enum_code("Padding", padding),
+            filterHeight=options.kernel[0],
+            filterWidth=options.kernel[1],
+            strideH=options.stride[0],
+            strideW=options.stride[1],
+            fusedActivationFunction=enum_code("ActivationFunctionType", options.activation.upper()),
+        )
+        emit.replace(graph, node, [emit.op("MAX_POOL_2D", [x], values.sizes, options=window)])
+
+
+def _margins(x: Tensor, options: MaxPoolOptions) -> list[tuple[int, int]] | None:
+    """The padding after which a VALID pool has the same windows, unless it depends on an open size."""
+    if not (full := fixed_size(x, options)):
+        return None
+    pooled = options.pooled_size(full)
+    before = np.array(front_padding(options, full, pooled))
+    after = np.maximum(0, (np.array(pooled) - 1) * options.stride + options.kernel - full - before)
+    return [(0, 0), *zip(before.tolist(), after.tolist(), strict=True), (0, 0)]
 
 
 def _unquantized(tensor: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from tflite_ops.convert.passes.transpose_conv import make_builtin
 from tflite_ops.graph import Graph, Node, Tensor
 from tflite_ops.graph.options import TRANSPOSE_CONV_BIAS, TransposeConvParams
 from tflite_ops.graph.schema import enum_code
+from tflite_ops.graph.windows import same_padding
 
 
 def suit_mediapipe(graph: Graph) -> None:
@@ -40,8 +41,10 @@ def _crop_to_size(graph: Graph, node: Node, shape: list[int]) -> None:
     is_same = node.options.padding == enum_code("Padding", "SAME")
     if _has_their_size(x, weights, shape, stride, is_same):
         return
-    size, whole = np.array(shape[1:3]), (np.array(x.shape[1:3]) - 1) * stride + weights.shape[1:3]
-    front = np.maximum(0, whole - size) // 2 if is_same else (0, 0)
+    size, count, kernel = (np.array(sizes[1:3]) for sizes in (shape, x.shape, weights.shape))
+    whole = (count - 1) * stride + kernel
+    axes = zip(size.tolist(), count.tolist(), kernel.tolist(), stride, strict=True)
+    front = [same_padding(*axis)[0] if is_same else 0 for axis in axes]
     # Cells beyond the last window hold only the bias, as if a row of zeros followed.
     extra = size > whole
     emit = Emitter()
@@ -51,4 +54,4 @@ def _crop_to_size(graph: Graph, node: Node, shape: list[int]) -> None:
     options.padding = enum_code("Padding", "VALID")
     y = emit.op(node.op, [as_tensor(sizes), weights, x, *bias], sizes, x.dtype, options)
     y.quantization, emit.nodes[-1].version = node.outputs[0].quantization, node.version
-    emit.replace(graph, node, [emit.slice(y, [0, *map(int, front), 0], shape)])
+    emit.replace(graph, node, [emit.slice(y, [0, *front, 0], shape)])

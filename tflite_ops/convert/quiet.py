@@ -1,0 +1,75 @@
+"""Keeps the frameworks' chatter off the caller's terminal."""
+
+import io
+import logging
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+
+log = logging.getLogger("tflite_ops.convert")
+
+_STANDARD_STREAMS = (1, 2)
+# The streams belong to the process, so two conversions must not move them at once.
+_one_at_a_time = threading.RLock()
+
+
+@contextmanager
+def stage(title: str) -> Iterator[None]:
+    """Logs `title`. Unless our logger is at DEBUG, what is printed is discarded, and our records wait."""
+    log.info(title)
+    if log.isEnabledFor(logging.DEBUG):
+        yield
+        return
+    with _one_at_a_time, _holding_records(), ExitStack() as stack:
+        # Most of it comes from C++, which knows nothing of sys.stderr.
+        for descriptor in _STANDARD_STREAMS:
+            stack.enter_context(_discarding(descriptor))
+        stack.enter_context(redirect_stdout(io.StringIO()))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
+        yield
+
+
+@contextmanager
+def _holding_records() -> Iterator[None]:
+    held: list[logging.LogRecord] = []
+
+    def hold(record: logging.LogRecord) -> bool:
+        held.append(record)
+        return False
+
+    log.addFilter(hold)
+    try:
+        yield
+    finally:
+        log.removeFilter(hold)
+        for record in held:
+            log.handle(record)
+
+
+@contextmanager
+def _discarding(descriptor: int) -> Iterator[None]:
+    try:
+        original = os.dup(descriptor)
+    except OSError:
+        # The stream is closed, as a daemon's may be.
+        yield
+        return
+    _flush()
+    with open(os.devnull, "wb") as sink:
+        os.dup2(sink.fileno(), descriptor)
+    try:
+        yield
+    finally:
+        _flush()
+        os.dup2(original, descriptor)
+        os.close(original)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if stream is not None and not stream.closed:
+            stream.flush()
