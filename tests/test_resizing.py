@@ -180,8 +180,8 @@ def accepted_shapes(model, network, example, runtime):
         try:
             [got] = run(interpreter, picture(shape))
         except ArgumentError as error:
-            size = "batch size is fixed at 1" if shape[0] > 1 else f"fixed at {example[1]}x{example[2]}"
-            assert size in str(error) or (example != EVEN and "is fixed at" in str(error))
+            names_the_batch = shape[0] > 1 and "batch size is fixed at 1" in str(error)
+            assert names_the_batch or f"size is fixed at {example[1]}x{example[2]}" in str(error)
             continue
         exact = tflite_ops.Interpreter(model_content=export(network, shape), runtime=runtime)
         assert_close(got, run(exact, picture(shape))[0], str(shape))
@@ -205,6 +205,15 @@ def test_a_resize_is_right_or_refused(runtime, network, example):
 def test_a_converted_file_is_right_or_refused(runtime, target, example):
     model = tflite_ops.convert(export(pair, example), target=target)
     assert example in accepted_shapes(model, pair, example, runtime)
+
+
+@pytest.mark.parametrize("example", [EVEN, ODD])
+@pytest.mark.parametrize("target", ["plugin", "mediapipe", "builtin"])
+def test_a_converted_file_keeps_its_open_batch(runtime, target, example):
+    model = tflite_ops.convert(export(pair, (None, *example[1:])), target=target)
+    x = picture((3, *example[1:]))
+    [expected] = run(tflite_ops.Interpreter(model_content=export(pair, x.shape), runtime=runtime), x)
+    assert_close(run(tflite_ops.Interpreter(model_content=model, runtime=runtime), x)[0], expected)
 
 
 def with_open_sizes(content, tensors):
