@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from tflite_ops.cli.console import error_line
 from tflite_ops.errors import Error
 
-_COMMANDS = ("run", "inspect", "bench", "convert")
+_COMMANDS = ("run", "evaluate", "inspect", "bench", "convert")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="tflite-ops", description="Run, inspect, time and convert segmentation models that unpool."
+        prog="tflite-ops", description="Run, score, inspect, time and convert segmentation models."
     )
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in _COMMANDS:

@@ -1,24 +1,39 @@
 """Writing files so that a failure leaves no partial one."""
 
+import contextlib
 import os
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Creates the folder if need be. Until the new file is whole, an old one stays as it is."""
+@contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yields where to write. Until the new file is whole, an old one stays. Creates the folder if need be."""
     if path.exists() and not path.is_file():
         # A device or a pipe must not be replaced, and a folder gets the usual error.
-        path.write_bytes(data)
+        yield path
         return
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
+    with _naming(path):
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(data)
+    try:
+        yield draft
+        with _naming(path):
             os.replace(draft, target)
-        finally:
-            draft.unlink(missing_ok=True)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with drafting(path) as draft, _naming(path):
+        draft.write_bytes(data)
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error

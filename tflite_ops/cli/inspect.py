@@ -14,6 +14,7 @@ from tflite_ops.errors import ArgumentError, Error
 from tflite_ops.graph import Model, Node, Tensor, read_model
 from tflite_ops.graph.options import decode_options
 from tflite_ops.graph.schema import type_name
+from tflite_ops.metadata import read_metadata
 from tflite_ops.runtime import groups
 
 Record = dict[str, Any]
@@ -29,7 +30,8 @@ def run(args: argparse.Namespace) -> None:
     with blaming(args.model):
         model = read_model(content)
     with quiet_stderr(not args.verbose):
-        report = _describe(model) | {"placement": _placement(content, model, args)}
+        report = _describe(model) | {"metadata": _metadata(model)}
+        report |= {"placement": _placement(content, model, args)}
     # JSON escapes every control character itself.
     print(json.dumps(report, indent=2) if args.json else "\n".join(map(printable, _lines(report))))
 
@@ -46,6 +48,14 @@ def _describe(model: Model) -> Record:
             if node.is_custom
         ],
     }
+
+
+def _metadata(model: Model) -> Record:
+    try:
+        metadata = read_metadata(model)
+    except ArgumentError as error:
+        return {"error": str(error)}
+    return dataclasses.asdict(metadata.normalization) | {"labels": metadata.labels}
 
 
 def _tensor(tensor: Tensor) -> Record:
@@ -94,6 +104,9 @@ def _lines(report: Record) -> Iterator[str]:
         for tensor in report[side]:
             quantization = _pairs(tensor.get("quantization", {}))
             yield f"  {tensor['name']}  {_type_and_shape(tensor)}  {quantization}".rstrip()
+    if stated := {key: value for key, value in report["metadata"].items() if value}:
+        yield "Metadata"
+        yield from (f"  {_pairs({key: value})}" for key, value in stated.items())
     yield "Custom ops" if report["custom_ops"] else "No custom ops"
     for node in report["custom_ops"]:
         place = f"{node['subgraph']}:{node['node']}" if node["subgraph"] else node["node"]

@@ -8,8 +8,7 @@ from typing import Any
 
 import tflite_ops
 from tflite_ops.errors import ArgumentError, Error
-from tflite_ops.graph.bounds import check_bounds
-from tflite_ops.graph.schema import IDENTIFIER
+from tflite_ops.segmenter.arguments import model_content
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, threads: int) -> None:
@@ -37,12 +36,8 @@ def height_and_width(text: str) -> tuple[int, int]:
 
 
 def read_model_file(path: Path) -> bytes:
-    with path.open("rb") as file, blaming(path):
-        # The rest of a file that is no model is not worth reading, and may be endless.
-        content = file.read(8)
-        content += file.read() if content.endswith(IDENTIFIER) else b""
-        check_bounds(content)
-    return content
+    with blaming(path):
+        return model_content(path)
 
 
 @contextlib.contextmanager

@@ -1,147 +1,157 @@
-"""Segment pictures, and write a mask for each at its own size."""
+"""Segment pictures and videos, and write a mask for each at its own size."""
 
 import argparse
-import colorsys
-import io
-import os
-from collections import Counter
+import contextlib
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from tqdm import tqdm
 
-from tflite_ops.cli.console import error_line, printable, quiet_stderr
-from tflite_ops.cli.files import write_atomically
-from tflite_ops.cli.loading import (
-    add_model_arguments,
-    blaming,
-    height_and_width,
-    open_interpreter,
-    read_model_file,
-)
-from tflite_ops.cli.pictures import SUFFIXES, Normalisation, find_pictures, load_picture
-from tflite_ops.cli.segmenter import Labels, Segmenter
+from tflite_ops.cli.console import printable, quiet_stderr
+from tflite_ops.cli.destinations import Destinations, plan_destinations, protect
+from tflite_ops.cli.files import drafting, write_atomically
+from tflite_ops.cli.loading import blaming
+from tflite_ops.cli.segmenting import Progress, add_segmenter_arguments, open_segmenter
 from tflite_ops.errors import ArgumentError
+from tflite_ops.media import drawing
+from tflite_ops.media.folders import find_pictures
+from tflite_ops.media.pictures import count_pages, load_pages, load_picture
+from tflite_ops.media.video import VideoFrame, VideoReader, VideoWriter, is_video
+from tflite_ops.segmenter import Segmentation, Segmenter
 
-# Class 0 is black. Steps of the golden ratio keep the other hues apart.
-_COLOURS = np.array(
-    [(0, 0, 0)] + [colorsys.hsv_to_rgb((0.9 + 0.618 * n) % 1, 1, 255) for n in range(255)]
-).astype(np.uint8)
+_EXTRAS = {
+    "overlay": "the tinted picture, with a legend if the classes have names",
+    "alpha": "a soft mask",
+    "cutout": "the picture with a transparent background",
+}
+_MOST_VIDEO_CLASSES = 256
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser, threads=min(os.cpu_count() or 1, 4))
+    add_segmenter_arguments(parser)
     parser.add_argument(
-        "images", type=Path, nargs="+", metavar="IMAGE", help="a picture, or a folder of them"
+        "images", type=Path, nargs="+", metavar="IMAGE", help="a picture, a folder of them, or a video"
     )
     parser.add_argument(
-        "-o",
-        "--out",
-        type=Path,
-        required=True,
-        help="a folder for NAME_mask.png, or a .png file for one picture",
+        "-o", "--out", type=Path, required=True, help="a folder for NAME_mask.png, or the one mask's file"
     )
-    parser.add_argument(
-        "--overlay", action="store_true", help="also write NAME_overlay.png, the tinted picture"
-    )
-    parser.add_argument(
-        "--size", type=height_and_width, metavar="HxW", help="resize the model's input to this"
-    )
-    parser.add_argument(
-        "--threshold",
-        type=float,
-        help="for a one-channel output (default: 0.5 for probabilities, 0 for logits)",
-    )
-    parser.add_argument(
-        "--result", type=int, default=0, metavar="N", help="which output to read (default: 0)"
-    )
-    Normalisation.add_arguments(parser)
+    for kind, meaning in _EXTRAS.items():
+        parser.add_argument(f"--{kind}", action="store_true", help=f"also write NAME_{kind}.png, {meaning}")
+    parser.add_argument("--tint-background", action="store_true", help="tint class 0 in the overlay too")
+    parser.add_argument("--guide", type=Path, metavar="PICTURE", help="a trimap, for a fourth input channel")
 
 
 def run(args: argparse.Namespace) -> int:
-    content = read_model_file(args.model)
-    normalisation = Normalisation.from_arguments(args)
-    targets = _targets(find_pictures(args.images), args.out, args.overlay)
-    _protect([args.model, *targets], [path for paths in targets.values() for path in paths])
-    failures = 0
+    if args.tint_background and not args.overlay:
+        raise ArgumentError("--tint-background has no effect without --overlay")
+    sources = find_pictures(args.images)
+    kinds = ["mask", *(kind for kind in _EXTRAS if getattr(args, kind))]
     with quiet_stderr(not args.verbose) as console:
+        progress = Progress(console)
+        plan = plan_destinations({path: _count_pages(path) for path in sources}, args.out, kinds)
+        protect([args.model, *sources, *filter(None, [args.guide])], plan)
+        job = _Job(args, plan, progress)
+        for folder in filter(Path.is_dir, args.images):
+            for video in sorted(filter(is_video, folder.iterdir())):
+                if video not in plan:
+                    progress.note(f"{video}: a video in a folder is left out: name it to have it segmented")
+        progress.each([path for path in sources if not is_video(path)], job.segment_picture)
+        for path in filter(is_video, sources):
+            with progress.going_on_after(path):
+                job.segment_video(path)
+    if len(job.written) == 1:
+        print(printable(f"wrote {', '.join(map(str, job.written[0].values()))}"))
+    elif job.written:
+        print(printable(f"wrote {len(job.written)} masks to {job.written[0]['mask'].parent}"))
+    return 1 if progress.failures else 0
+
+
+def _count_pages(path: Path) -> int:
+    """A file that cannot be read gets its error in its turn. A pipe can be read only once."""
+    with contextlib.suppress(ArgumentError):
+        return count_pages(path) if path.is_file() and not is_video(path) else 1
+    return 1
+
+
+class _Job:
+    def __init__(
+        self, args: argparse.Namespace, plan: dict[Path, list[Destinations]], progress: Progress
+    ) -> None:
+        self._args = args
+        self._plan = plan
+        self._progress = progress
+        self._segmenter = open_segmenter(args.model, args)
+        self._wants_alpha = args.alpha or args.cutout
+        self._guide = args.guide and load_picture(args.guide)
+        if self._guide and self._guide.mode == "RGB":
+            self._guide = self._guide.convert("L")
         with blaming(args.model):
-            interpreter = open_interpreter(content, args)
-            segment = Segmenter(interpreter, normalisation, args.size, args.threshold, args.result)
-        # None shows the bar on a terminal only.
-        for path in tqdm(targets, unit="picture", file=console, disable=len(targets) == 1 or None):
-            try:
-                picture = load_picture(path)
-            except ArgumentError as error:
-                tqdm.write(error_line(error), console)
-                failures += 1
-                continue
-            with blaming(args.model):
-                labels = segment(picture)
-            files = [_png(_mask(labels))] + ([_png(_overlay(picture, labels))] if args.overlay else [])
-            for target, data in zip(targets[path], files, strict=True):
-                write_atomically(target, data)
-    if written := len(targets) - failures:
-        summary = (
-            ", ".join(map(str, targets[path])) if len(targets) == 1 else f"{written} masks to {args.out}"
-        )
-        print(printable(f"wrote {summary}"))
-    return 1 if failures else 0
+            self._segmenter.check_options(alpha=self._wants_alpha, guide=self._guide)
+        self.written: list[Destinations] = []
 
+    def segment_picture(self, path: Path) -> None:
+        destinations = iter(self._plan[path])
+        for picture in load_pages(path):
+            files = next(destinations, None)
+            if files is None:
+                raise ArgumentError(
+                    f"{path}: the pages after the first could not be counted, and are left out"
+                )
+            self._progress.note_scaling(path, self._segmenter, picture.height, picture.width)
+            result = self._segment(self._segmenter, picture, path)
+            for kind, drawn in self._drawings(picture, result):
+                write_atomically(files[kind], drawing.png(drawn, is_flat=kind in ("mask", "alpha")))
+            self.written.append(files)
 
-def _targets(pictures: list[Path], out: Path, overlay: bool) -> dict[Path, list[Path]]:
-    """The mask's path for each picture, then the overlay's."""
-    kinds = ["mask", "overlay"] if overlay else ["mask"]
-    if out.suffix.lower() in SUFFIXES and not out.is_dir():
-        if len(pictures) > 1:
+    def segment_video(self, path: Path) -> None:
+        segmenter = self._segmenter
+        if segmenter.classes > _MOST_VIDEO_CLASSES:
             raise ArgumentError(
-                f"{out} names one file, but there are {len(pictures)} pictures: give a folder"
+                f"{path}: a video holds {_MOST_VIDEO_CLASSES} classes, and the model has more"
             )
-        if out.suffix.lower() != ".png":
-            raise ArgumentError(f"{out}: masks are written as .png, which keeps every label exact")
-        return {pictures[0]: [out, out.with_name(f"{out.stem}_overlay.png")][: len(kinds)]}
-    if out.exists() and not out.is_dir():
-        raise ArgumentError(f"{out} is neither a folder nor a .png file")
-    # Names are compared without case, as some file systems do.
-    stems = Counter(path.stem.casefold() for path in pictures)
-    names = {path: path.stem if stems[path.stem.casefold()] == 1 else path.name for path in pictures}
-    owners: dict[str, Path] = {}
-    for path, name in names.items():
-        if (owner := owners.setdefault(name.casefold(), path)) != path:
-            raise ArgumentError(f"{owner} and {path} would both write {name}_mask.png: run them separately")
-    return {path: [out / f"{name}_{kind}.png" for kind in kinds] for path, name in names.items()}
+        if segmenter.takes_guide:
+            segmenter = open_segmenter(self._args.model, self._args, video=True)
+        [files] = self._plan[path]
+        with contextlib.ExitStack() as stack:
+            reader = stack.enter_context(contextlib.closing(VideoReader(path)))
+            drafts = {kind: stack.enter_context(drafting(file)) for kind, file in files.items()}
+            writers = {
+                kind: stack.enter_context(contextlib.closing(VideoWriter(drafts[kind], file)))
+                for kind, file in files.items()
+            }
 
+            def write(frame: VideoFrame, result: Segmentation) -> None:
+                for kind, drawn in self._drawings(frame.levels, result):
+                    writers[kind].write(np.asarray(drawn), frame)
 
-def _protect(inputs: list[Path], outputs: list[Path]) -> None:
-    def identity(path: Path) -> tuple[int, int]:
-        status = path.stat()
-        return status.st_dev, status.st_ino
+            # One frame is written while the next is segmented.
+            pool = stack.enter_context(ThreadPoolExecutor(1))
+            writing: Future[None] | None = None
+            for frame in self._progress.bar(reader, reader.expected_frames, "frame"):
+                result = self._segment(segmenter, frame.levels, path)
+                if writing:
+                    writing.result()
+                else:
+                    self._progress.note_scaling(path, segmenter, *result.labels.shape)
+                writing = pool.submit(write, frame, result)
+            if writing:
+                writing.result()
+        self.written.append(files)
 
-    taken = {identity(path) for path in inputs if path.exists()}
-    for path in outputs:
-        if path.exists() and identity(path) in taken:
-            raise ArgumentError(f"{path} is an input and would be overwritten: choose another -o")
+    def _segment(self, segmenter: Segmenter, frame: object, path: Path) -> Segmentation:
+        with blaming(path):
+            return segmenter(frame, alpha=self._wants_alpha, guide=self._guide)
 
-
-def _mask(labels: Labels) -> Image.Image:
-    """Black and white for two classes. Otherwise each pixel is its class, with a palette if they fit."""
-    if labels.classes > len(_COLOURS):
-        return Image.fromarray(labels.values)
-    if labels.classes == 2:
-        return Image.fromarray(labels.values.astype(np.uint8) * 255)
-    mask = Image.fromarray(labels.values.astype(np.uint8))
-    mask.putpalette(_COLOURS.tobytes())
-    return mask
-
-
-def _overlay(picture: Image.Image, labels: Labels) -> Image.Image:
-    tint = Image.fromarray(_COLOURS[1:][(labels.values - 1) % (len(_COLOURS) - 1)])
-    opacity = Image.fromarray((labels.values > 0).astype(np.uint8) * 150)
-    return Image.composite(tint, picture.convert("RGB"), opacity)
-
-
-def _png(picture: Image.Image) -> bytes:
-    file = io.BytesIO()
-    picture.save(file, "PNG", compress_level=3)
-    return file.getvalue()
+    def _drawings(self, frame: drawing.Picture, result: Segmentation) -> Iterator[tuple[str, Image.Image]]:
+        args = self._args
+        is_black_and_white = self._segmenter.classes == 2 and self._segmenter.meaning != "labels"
+        yield "mask", drawing.mask(result.labels, is_black_and_white)
+        if args.overlay:
+            names = self._segmenter.class_names
+            yield "overlay", drawing.overlay(frame, result.labels, names, args.tint_background)
+        if args.alpha and result.alpha is not None:
+            yield "alpha", Image.fromarray(result.alpha)
+        if args.cutout and result.alpha is not None:
+            yield "cutout", drawing.cutout(frame, result.alpha)

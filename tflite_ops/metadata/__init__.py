@@ -119,11 +119,16 @@ def _normalizes(unit: Record) -> bool:
     return unit.get("options_type") == tables.NORMALIZATION
 
 
+def _share(level: float) -> float:
+    """Of white, without the digits that a float32 does not hold."""
+    return float(f"{level / WHITE:.7g}")
+
+
 def _read_normalization(notes: Record, bgr: bool) -> Normalization:
     for unit in filter(_normalizes, notes.get("process_units", ())):
         # The file counts in levels, and in the input's own order.
         options = unit.get("options", {})
-        mean, std = ([level / WHITE for level in options.get(name, ())] for name in ("mean", "std"))
+        mean, std = ([_share(level) for level in options.get(name, ())] for name in ("mean", "std"))
         order = -1 if bgr else 1
         return Normalization.checked(mean[:3][::order], std[:3][::order], bgr)
     return Normalization(bgr=bgr)

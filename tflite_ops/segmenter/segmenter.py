@@ -57,6 +57,7 @@ class Segmenter:
     Attributes:
         classes: How many there are. Every label is below this.
         class_names: From the file's metadata, or None.
+        meaning: What the output holds, or None if only a threshold settles it.
         normalization: What the frames get: `mean`, `std` and `bgr`.
         takes_guide: Whether the input has a fourth channel.
     """
@@ -106,10 +107,11 @@ class Segmenter:
 
         self._meaning = find_meaning(graph, tensor, channels, notes, meaning, threshold, self._real_output)
         self._output.rescale(*self._meaning.span)
+        self.meaning = self._meaning.kind
         self.classes = self._meaning.classes
         self.class_names = _class_names(notes, self.classes)
         self._reading = ends.Reading(
-            (self._meaning.kind or LOGITS).encode(), self._meaning.threshold, self.classes
+            (self.meaning or LOGITS).encode(), self._meaning.threshold, self.classes
         )
         self._label_type = np.uint8 if self.classes <= ends.BYTE_CLASSES else np.uint16
         if video:
@@ -130,10 +132,8 @@ class Segmenter:
         """
         arguments.choice("order", order, _ORDERS)
         levels = levels_of("frame", frame)
-        if alpha:
-            self._need_alpha("alpha")
+        self.check_options(alpha=alpha, guide=guide)
         if guide is not None:
-            self._need_fourth_channel("guide")
             guide = levels_of("guide", guide)
         shape = levels.shape[:2]
         with self._lock:
@@ -153,6 +153,13 @@ class Segmenter:
         """Forgets the previous frame."""
         with self._lock:
             self._previous = None
+
+    def check_options(self, *, alpha: bool = False, guide: Any = None) -> None:
+        """Raises the error that a call with these would, before there is a frame."""
+        if alpha:
+            self._need_alpha("alpha")
+        if guide is not None:
+            self._need_fourth_channel("guide")
 
     def scaled_down_to(self, height: int, width: int) -> Size | None:
         """The size at which the model sees such a frame, if `max_pixels` makes that smaller than its own."""
@@ -192,7 +199,7 @@ class Segmenter:
             raise ArgumentError(f"{option} has no effect, since the model's input has no fourth channel")
 
     def _need_alpha(self, option: str) -> None:
-        if self._meaning.kind is None:
+        if self.meaning is None:
             raise ArgumentError(f"{option} needs to know whether the output holds logits: {ASK_FOR_MEANING}")
 
 

@@ -1,5 +1,6 @@
 """Shows the two ends where a network's input and output lie."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from tflite_ops import graph
 from tflite_ops.errors import ArgumentError
 from tflite_ops.metadata import Normalization
 from tflite_ops.segmenter import ends
-from tflite_ops.segmenter.inputs import InputPlan, Size
+from tflite_ops.segmenter.frames import levels_of
+from tflite_ops.segmenter.inputs import InputPlan, Size, is_channels_first, spatial_axes
 from tflite_ops.segmenter.layout import Grid, Layout, one_picture
 from tflite_ops.segmenter.network import Network
 
@@ -27,6 +29,20 @@ def scale_and_zero_point(tensor: graph.Tensor) -> tuple[float, int]:
             f"the tensor {tensor.name!r} has a scale for each channel, which is not supported"
         )
     return given.scale[0], next(iter(given.zero_point), 0)
+
+
+def to_input(frame: Any, shape: Sequence[int], normalization: Normalization) -> NDArray[np.float32]:
+    """What a float model with an input of this shape gets for a frame, repeated over its batch."""
+    channels_first = is_channels_first(shape)
+    channels = shape[1 if channels_first else 3]
+    batch = np.empty(shape, np.float32)
+    height, width = shape[spatial_axes(shape)]
+    tensor = ends.Tensor(batch.ctypes.data, b"float32", height, width, channels, channels_first)
+    colours = ends.Normalization(*normalization.per_colour(channels), normalization.bgr)
+    levels = levels_of("frame", frame)
+    ends.Scaler().write_input(ends.Frame.of(levels), None, colours, tensor)
+    batch[1:] = batch[0]
+    return batch
 
 
 class InputEnd:
