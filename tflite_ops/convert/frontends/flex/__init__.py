@@ -31,9 +31,9 @@ def remove_flex(graph: Graph) -> None:
     small: set[Tensor] = set()
     for node in list(graph.nodes):
         name, emit = node.op.removeprefix("Flex"), Emitter()
-        is_small = all(tensor in small or _is_small_constant(tensor) for tensor in node.inputs)
+        is_small = all(tensor in small or _fits_int32(tensor) for tensor in node.inputs)
         if is_small or name in (TENSORFLOW_POOL, OWN_POOL, "SHAPE", "ZEROS_LIKE"):
-            small.update(node.outputs[-1:])
+            small.update(node.outputs if is_small else node.outputs[-1:])
         lowering = _ON_ANY_VALUES.get(name) or (_ON_SMALL_VALUES.get(name) if is_small else None)
         try:
             if node.op == f"Flex{TENSORFLOW_POOL}":
@@ -41,15 +41,18 @@ def remove_flex(graph: Graph) -> None:
                 node.op, node.custom_options = TENSORFLOW_POOL, options.encode()
             elif name == "SparseReorder":
                 _skip_reorder(graph, node)
+            elif name == "Unpack" and (elements := _elements(emit, node.inputs[0])):
+                emit.replace(graph, node, elements)
             elif lowering and (result := lowering(emit, node)):
                 emit.replace(graph, node, [emit.cast(result, node.outputs[0].dtype)])
         except (struct.error, AssertionError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise ConversionError(f"{label(graph, node)} has options that cannot be read: {error}") from error
 
 
-def _is_small_constant(tensor: Tensor) -> bool:
-    data = tensor.data
-    return data is not None and (data.dtype != np.int64 or np.array_equal(data, data.astype(np.int32)))
+def _fits_int32(tensor: Tensor) -> bool:
+    if tensor.data is not None and tensor.dtype == np.int64:
+        return np.array_equal(tensor.data, tensor.data.astype(np.int32))
+    return tensor.data is not None or np.can_cast(tensor.dtype, np.int32)
 
 
 def _window(node: Node) -> ArgmaxOptions:

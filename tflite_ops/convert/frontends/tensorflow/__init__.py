@@ -13,7 +13,7 @@ from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.frontends import Exported
 from tflite_ops.convert.frontends.tensorflow import saved
 from tflite_ops.convert.frontends.tensorflow.frozen import Frozen, read_graph, with_ends
-from tflite_ops.convert.frontends.tensorflow.function import Function, examples_for, export_function
+from tflite_ops.convert.frontends.tensorflow.function import Function, blaming, examples_for, export_function
 from tflite_ops.convert.frontends.tensorflow.guard import refuse_side_effects
 from tflite_ops.convert.frontends.tensorflow.training import for_inference
 from tflite_ops.errors import ArgumentError, ConversionError
@@ -74,21 +74,22 @@ def _input_specs(frozen: Frozen, examples: Arrays | None) -> dict[str, Any]:
 
 def _with_true_batch(function: Function, inputs: Arrays) -> Function:
     """Closes a batch that is declared open, but that constants in the graph hold at the example's."""
-    traced = tf.function(function.call, autograph=False)
+    with blaming(function.name):
+        traced = tf.function(function.call, autograph=False).get_concrete_function([*function.specs.values()])
     is_open = [spec.shape.as_list()[:1] == [None] for spec in function.specs.values()]
 
-    def failure(copies: int) -> Exception | None:
+    def failure(copies: int) -> str | None:
         arrays = (np.repeat(x, copies, 0) if grows else x for x, grows in zip(inputs, is_open, strict=True))
         try:
             traced(list(map(tf.constant, arrays)))
-        except (tf.errors.OpError, ValueError) as error:
-            return error
+        except tf.errors.OpError as error:
+            return root_cause(error)
         return None
 
     if error := failure(1):
         shapes = ", ".join(str(x.shape) for x in inputs)
         raise ConversionError(
-            f"{function.name} does not run on inputs of shape {shapes}: {root_cause(error)}"
+            f"{function.name} does not run on inputs of shape {shapes}: {error}"
         )
     if not any(is_open) or not failure(2):
         return function

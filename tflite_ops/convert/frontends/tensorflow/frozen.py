@@ -23,7 +23,7 @@ class Frozen:
     """`inputs` and `outputs` map the names that the converted model will have to tensors such as "conv:0"."""
 
     name: str
-    definition: Any
+    definition: Any = field(repr=False)
     inputs: dict[str, str] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)
 

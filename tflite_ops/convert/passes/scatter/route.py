@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tflite_ops.convert.base.emit import activation_of
 from tflite_ops.convert.base.pairs import pool_options
 from tflite_ops.convert.passes.neutral import Bounds
 from tflite_ops.convert.passes.shapes import measured_for
@@ -49,9 +50,7 @@ class Route:
 def find_route(graph: Graph, bounds: Bounds, scatter: Node) -> Route | str | None:
     """The route or why there is none. None for a scatter to fixed places, which is not meant to unpool."""
     coordinates, updates = (scatter.inputs[position] for position in SCATTERS[scatter.op])
-    before, after = [updates], _after(graph, bounds, scatter)
-    while (node := graph.producer(before[-1])) and node.op in {*_RESHAPING, "TRANSPOSE"}:
-        before.append(node.inputs[0])
+    before, after = _before(graph, bounds, updates), _after(graph, bounds, scatter)
 
     stretch, leaves = _upstream(graph, bounds, [coordinates], ())
     data = [x for x in leaves if not _is_blank(graph, bounds, x)]
@@ -78,19 +77,31 @@ def find_route(graph: Graph, bounds: Bounds, scatter: Node) -> Route | str | Non
     return Route(scatter, pool, _cuts(stretch, data[0]), before, after, shapes, zeros, measured)
 
 
+def _before(graph: Graph, bounds: Bounds, updates: Tensor) -> list[Tensor]:
+    before = [updates]
+    while (node := graph.producer(before[-1])) and (earlier := _rearranged(bounds, node)):
+        before.append(earlier)
+    return before
+
+
 def _after(graph: Graph, bounds: Bounds, scatter: Node) -> list[Tensor]:
-    """Added zeros are passed too: with open sizes, only a run shows that they leave the shape as it is."""
     after = [scatter.outputs[0]]
     while after[-1] not in graph.outputs:
         readers = [node for node in graph.readers(after[-1]) if node.op not in ("SHAPE", "ZEROS_LIKE")]
-        if len(readers) != 1:
+        if len(readers) != 1 or _rearranged(bounds, readers[0]) is not after[-1]:
             break
-        [node] = readers
-        adds_zeros = node.op == "ADD" and any(bounds.is_all(x, 0) for x in node.inputs)
-        if node.op not in {*_RESHAPING, "TRANSPOSE"} and not adds_zeros:
-            break
-        after.append(node.outputs[0])
+        after.append(readers[0].outputs[0])
     return after
+
+
+def _rearranged(bounds: Bounds, node: Node) -> Tensor | None:
+    """The input whose values a node passes on. At open sizes, only a run shows that added zeros are idle."""
+    if node.op in {*_RESHAPING, "TRANSPOSE"}:
+        return node.inputs[0]
+    if node.op != "ADD" or activation_of(node) != "NONE":
+        return None
+    real = [x for x in node.inputs if not bounds.is_all(x, 0)]
+    return real[0] if len(real) == 1 else None
 
 
 def _is_blank(graph: Graph, bounds: Bounds, tensor: Tensor) -> bool:
