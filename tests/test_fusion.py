@@ -1,14 +1,12 @@
 """Fused layers against the runtime's own kernels, on seeded random graphs."""
 
-import os
-
 import networks
 import numpy as np
 import pytest
 from running import assert_close, load, run
 
-from tflite_ops import native
 from tflite_ops.graph import read_model
+from tflite_ops.reasons import why_left, why_not_absorbed
 from tflite_ops.runtime import groups
 
 CHANNELS = [1, 2, 3, 4, 4, 5, 8, 8, 12, 16, 16, 19, 32, 40, 64, 72]
@@ -155,7 +153,6 @@ def check(fused, plain, x, label):
 
 @pytest.mark.parametrize("first_seed", range(0, 300, 50))
 def test_fused_matches_unfused(runtime, first_seed):
-    really_fused = 0
     for seed in range(first_seed, first_seed + 50):
         graph = RandomGraph(seed, resizable=False)
         fused = load(graph.model, runtime, num_threads=1 + seed % 2)
@@ -165,8 +162,7 @@ def test_fused_matches_unfused(runtime, first_seed):
             whole_numbers(graph.shape),
             f"seed {seed}",
         )
-        really_fused += any(len(group.nodes) > 1 for group in groups(fused))
-    assert really_fused >= 40
+        assert why_left(fused) == {}, f"seed {seed}"
 
 
 def test_a_resize_after_allocation(runtime):
@@ -236,14 +232,39 @@ def test_a_model_without_our_ops_is_left_alone(runtime):
     assert nodes_taken(model, load(model, runtime)) == set()
 
 
-def test_an_unpool_into_a_convolution_builds_no_zeros_unless_our_vectors_are_narrowed(runtime):
+def test_an_unpool_into_a_convolution_builds_no_zeros(runtime):
     interpreter = load(networks.segnet_basic(16, levels=1), runtime)
     interpreter.allocate_tensors()
     kernels = " + ".join(group.kernel for group in groups(interpreter))
-    if os.environ.get("TFLITE_OPS_ISA") in native.isas()[:-1]:
-        assert kernels == "pool + unpool"
-    else:
-        assert "sparse conv" in kernels and "unpool" not in kernels
+    assert "sparse conv" in kernels and "unpool" not in kernels
+
+
+def test_each_node_that_stays_with_the_runtime_has_its_reason(runtime):
+    net = networks.Layers(0)
+    pooled, unpool = net.pool(net.input((1, 8, 8, 4)))
+    rows = net.concat([unpool(pooled)] * 2, axis=1)
+    changing = net.conv2d(rows, net.input((4, 1, 1, 4)))
+    model = net.build(net.cast(net.conv(net.cast(net.cast(changing, "int32"), "float32"), 4), "int32"))
+    reasons = why_left(load(model, runtime))
+    assert list(reasons) == [2, 3, 4, 5, 6, 7]
+    assert reasons[2] == "it does not join along the channels"
+    assert reasons[3] == "its weights are not float32 or float16 constants"
+    assert reasons[4] == "we have no kernel for this op"
+    assert reasons[6].startswith("its run of 1 node would take about")
+    assert why_left(load(model, runtime, "unfused")) == dict.fromkeys(reasons, "fusion is turned off")
+
+
+def test_a_layer_that_a_rule_refuses_has_its_reason(runtime):
+    net = networks.Layers(0)
+    pooled, unpool = net.pool(net.input((1, 8, 8, 4)))
+    x = net.conv(unpool(pooled), 4)
+    interpreter = load(net.build(net.add(net.act(x), x)), runtime)
+    interpreter.allocate_tensors()
+    assert why_not_absorbed(interpreter) == {
+        1: "the convolution after it is not 3, 5 or 7 columns wide",
+        3: "its input is needed elsewhere too",
+        4: "the convolution before it has an activation",
+    }
 
 
 @pytest.mark.parametrize("kernel", [(7, 7), (5, 5), (7, 3), (4, 5)])

@@ -108,7 +108,7 @@ def test_options_of_each_length_load_and_our_tie_rule_holds(runtime, way, size):
 
 def test_xnnpack_still_runs_the_rest(runtime, way):
     builder = ModelBuilder()
-    x = builder.conv2d(builder.input((1, 4, 4, 2)), np.ones((2, 1, 1, 2)))
+    x = builder.concat([builder.input((1, 4, 4, 2)), builder.input((1, 4, 4, 2))], axis=1)
     interpreter = load(
         builder.build(builder.max_unpooling_2d(*builder.max_pooling_with_argmax_2d(x))), runtime, way
     )

@@ -30,6 +30,7 @@ class Window(ctypes.Structure):
 
 
 GroupVisitor = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, POINTER(c_int), c_size_t, c_double)
+ReasonVisitor = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 
 # Each function's result, then its arguments.
 _SIGNATURES: dict[str, tuple[type | None, ...]] = {
@@ -37,6 +38,8 @@ _SIGNATURES: dict[str, tuple[type | None, ...]] = {
     "isas": (c_char_p,),
     "register": (c_int, c_void_p),
     "delegate_groups": (c_int, c_void_p, GroupVisitor, c_void_p),
+    "delegate_why_left": (c_int, c_void_p, ReasonVisitor, c_void_p),
+    "delegate_why_not_absorbed": (c_int, c_void_p, ReasonVisitor, c_void_p),
     "plan_pool": (c_int, POINTER(Window), List, c_char_p, c_char_p, POINTER(c_void_p)),
     "plan_unpool": (c_int, POINTER(Window), List, c_char_p, List, c_char_p, POINTER(c_void_p)),
     "plan_destroy": (None, c_void_p),

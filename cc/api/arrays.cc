@@ -4,8 +4,8 @@
 #include "api/status.h"
 #include "base/error.h"
 #include "cuda/cuda.h"
-#include "ops/pool.h"
-#include "ops/unpool.h"
+#include "ops/window/pool.h"
+#include "ops/window/unpool.h"
 
 using namespace tflite_ops;
 
@@ -20,15 +20,18 @@ struct TfliteOpsPlan {
 
 namespace {
 
-constexpr char kPoolName[] = "max_pool_with_argmax", kUnpoolName[] = "max_unpool";
+constexpr char kPoolName[] = "max_pool_with_argmax";
+constexpr char kUnpoolName[] = "max_unpool";
 
 Shape to_shape(TfliteOpsList list) { return {list.values, list.values + list.count}; }
 
 WindowOptions to_options(const TfliteOpsWindow& window) {
   WindowOptions options;
-  options.kernel = to_shape(window.kernel), options.stride = to_shape(window.stride),
+  options.kernel = to_shape(window.kernel);
+  options.stride = to_shape(window.stride);
   options.dilation = to_shape(window.dilation);
-  options.pad_before = to_shape(window.pad_before), options.pad_after = to_shape(window.pad_after);
+  options.pad_before = to_shape(window.pad_before);
+  options.pad_after = to_shape(window.pad_after);
   if (window.padding) options.padding = padding_named(window.padding);
   if (window.layout) options.layout = layout_named(window.layout);
   if (window.index) options.index = index_named(window.index);
@@ -52,10 +55,8 @@ TfliteOpsStatus tflite_ops_plan_pool(const TfliteOpsWindow* window, TfliteOpsLis
     const WindowOptions options = to_options(*window);
     const TensorSpec input = {type_named(type), to_shape(shape)};
     const bool wide = index_count(plan_pool(options, input, Type::kInt64).geometry) - 1 > INT32_MAX;
-    *plan = new TfliteOpsPlan{Pool(options, input,
-                                   index_type ? type_named(index_type)
-                                   : wide     ? Type::kInt64
-                                              : Type::kInt32)};
+    const Type fitting = wide ? Type::kInt64 : Type::kInt32;
+    *plan = new TfliteOpsPlan{Pool(options, input, index_type ? type_named(index_type) : fitting)};
   });
 }
 

@@ -4,7 +4,7 @@
 #include "api/status.h"
 #include "base/error.h"
 #include "base/tensor.h"
-#include "kernels/kernels.h"
+#include "kernels/table.h"
 #include "ops/frame/input_writer.h"
 #include "ops/frame/output_reader.h"
 
@@ -169,7 +169,7 @@ void describe_reading(const TfliteOpsReading& reading, OutputJob& job) {
 TfliteOpsStatus tflite_ops_scaler_create(int threads, TfliteOpsScaler** scaler) {
   return with_status("scaler_create", [&] {
     TfliteOpsScaler*& result = required(scaler, "scaler");
-    result = new TfliteOpsScaler(threads, *best_kernels().frame);
+    result = new TfliteOpsScaler(threads, frame_kernels());
   });
 }
 

@@ -1,7 +1,8 @@
 // The entry points that put our ops into an interpreter.
 #include "api/status.h"
-#include "tflite/delegate.h"
-#include "tflite/resolver.h"
+#include "delegate/delegate.h"
+#include "delegate/resolver.h"
+#include "kernels/table.h"
 
 using namespace tflite_ops;
 
@@ -36,7 +37,7 @@ TfLiteDelegate* tflite_plugin_create_delegate(const char* const* keys, const cha
         fail("option ", quote(keys[i]), " is unknown: the delegate has only \"fuse\"");
       fuse = parse_flag(keys[i], values[i]);
     }
-    best_kernels();
+    profile();  // Fails now if TFLITE_OPS_ISA is wrong.
     handle = (new Delegate(fuse))->handle();
   });
   if (!handle && report_error) report_error(tflite_ops_last_error());
@@ -50,9 +51,25 @@ void tflite_plugin_destroy_delegate(TfLiteDelegate* delegate) {
 TfliteOpsStatus tflite_ops_delegate_groups(const TfLiteDelegate* delegate, TfliteOpsGroupVisitor visit,
                                            void* user) {
   return with_status("tflite-ops", [&] {
-    for (const Program::StageReport& stage : delegate_of(delegate).report()) {
+    for (const StageReport& stage : delegate_of(delegate).report()) {
       visit(user, stage.kernels.c_str(), stage.nodes.data(), stage.nodes.size(), stage.seconds);
     }
+  });
+}
+
+TfliteOpsStatus tflite_ops_delegate_why_left(const TfLiteDelegate* delegate, TfliteOpsReasonVisitor visit,
+                                             void* user) {
+  return with_status("tflite-ops", [&] {
+    for (const Refusal& refusal : delegate_of(delegate).why_left())
+      visit(user, refusal.node, refusal.reason.c_str());
+  });
+}
+
+TfliteOpsStatus tflite_ops_delegate_why_not_absorbed(const TfLiteDelegate* delegate,
+                                                     TfliteOpsReasonVisitor visit, void* user) {
+  return with_status("tflite-ops", [&] {
+    for (const Refusal& refusal : delegate_of(delegate).why_not_absorbed())
+      visit(user, refusal.node, refusal.reason.c_str());
   });
 }
 

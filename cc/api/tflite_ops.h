@@ -45,6 +45,15 @@ typedef void (*TfliteOpsGroupVisitor)(void* user, const char* kernels, const int
 TFLITE_OPS_API TfliteOpsStatus tflite_ops_delegate_groups(const struct TfLiteDelegate* delegate,
                                                           TfliteOpsGroupVisitor visit, void* user);
 
+/* These call `visit` with a reason, in words for people: for each node that the delegate left with the
+ * runtime, and, once tensors are allocated, for each node of ours that could not join the convolution beside
+ * it. */
+typedef void (*TfliteOpsReasonVisitor)(void* user, int node, const char* reason);
+TFLITE_OPS_API TfliteOpsStatus tflite_ops_delegate_why_left(const struct TfLiteDelegate* delegate,
+                                                            TfliteOpsReasonVisitor visit, void* user);
+TFLITE_OPS_API TfliteOpsStatus tflite_ops_delegate_why_not_absorbed(const struct TfLiteDelegate* delegate,
+                                                                    TfliteOpsReasonVisitor visit, void* user);
+
 /* ---- Single ops, without fusion. ---- */
 
 /* Makes a stock tflite::ops::builtin::BuiltinOpResolver answer all our op names. XNNPACK leaves those nodes

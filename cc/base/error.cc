@@ -17,8 +17,9 @@ std::string text(const std::vector<int64_t>& values) {
 }
 
 std::string quote(std::string_view untrusted) {
+  constexpr size_t kMostCharacters = 64;
   std::string safe;
-  for (char c : untrusted.substr(0, 64)) safe += c >= ' ' && c <= '~' ? c : '?';
+  for (char c : untrusted.substr(0, kMostCharacters)) safe += c >= ' ' && c <= '~' ? c : '?';
   return '"' + safe + '"';
 }
 

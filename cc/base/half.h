@@ -10,7 +10,8 @@ struct Half {
 };
 
 TFLITE_OPS_PORTABLE float to_float(Half half) {
-  const uint32_t sign = uint32_t{half.bits & 0x8000u} << 16, magnitude = half.bits & 0x7fffu;
+  const uint32_t sign = uint32_t{half.bits & 0x8000u} << 16;
+  const uint32_t magnitude = half.bits & 0x7fffu;
   uint32_t bits = (magnitude << 13) + ((127 - 15) << 23);
   if (magnitude >= 0x7c00) bits |= 0x7f800000;
   if (magnitude < 0x400) bits = bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24f);
@@ -19,7 +20,8 @@ TFLITE_OPS_PORTABLE float to_float(Half half) {
 
 // Rounds to the nearest half, ties to even.
 TFLITE_OPS_PORTABLE Half to_half(float value) {
-  const uint32_t bits = bit_cast<uint32_t>(value), magnitude = bits & 0x7fffffff;
+  const uint32_t bits = bit_cast<uint32_t>(value);
+  const uint32_t magnitude = bits & 0x7fffffff;
   uint32_t result;
   if (magnitude >= 0x47800000) {
     result = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;

@@ -10,6 +10,9 @@
 #define TFLITE_OPS_PORTABLE [[gnu::always_inline]] static inline
 #endif
 
+// For members and lambdas, which cannot be static.
+#define TFLITE_OPS_INLINE __attribute__((always_inline))
+
 namespace tflite_ops {
 
 template <class T>
@@ -38,6 +41,9 @@ TFLITE_OPS_PORTABLE To bit_cast(From from) {
 // The integers from `begin` up to, and without, `end`.
 struct Range {
   int64_t begin, end;
+
+  TFLITE_OPS_INLINE constexpr int64_t size() const { return end - begin; }
+  TFLITE_OPS_INLINE constexpr bool contains(int64_t value) const { return value >= begin && value < end; }
 };
 
 }  // namespace tflite_ops

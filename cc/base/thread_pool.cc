@@ -1,11 +1,7 @@
 #include "base/thread_pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -13,23 +9,20 @@
 #include <utility>
 #include <vector>
 
+#include "base/buffer.h"
+#include "base/platform.h"
+
 namespace tflite_ops {
 namespace {
 
 // Long enough to bridge the gap between two layers, short enough to hand the core back between frames.
-constexpr auto kSpinTime = std::chrono::microseconds(100);
-
-int fork_count() {
-  static std::atomic<int> forks{0};
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
-  return forks;
-}
+constexpr double kSpinSeconds = 100e-6;
 
 template <class Condition>
 bool spin_until(Condition condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  const double deadline = seconds_now() + kSpinSeconds;
   while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
+    if (seconds_now() > deadline) return false;
   }
   return true;
 }
@@ -58,23 +51,24 @@ class ThreadPool::Crew {
 
   void run(const Job& job) {
     job_ = job;
-    const int64_t pieces = ceil_div(job.count, job.grain), threads = shares_.size();
+    const int64_t tasks = ceil_div(job.count, job.task_size);
+    const int64_t threads = shares_.size();
     for (int64_t thread = 0; thread < threads; ++thread) {
-      shares_[thread].next.store(pieces * thread / threads, std::memory_order_relaxed);
-      shares_[thread].end = pieces * (thread + 1) / threads;
+      shares_[thread].next.store(tasks * thread / threads, std::memory_order_relaxed);
+      shares_[thread].end = tasks * (thread + 1) / threads;
     }
     open_ = true;
     announce();
     work(0);
     open_ = false;
-    // A worker that lost its core in mid-piece may need ours.
+    // A worker that lost its core in mid-task may need ours.
     while (!spin_until([this] { return busy_ == 0; })) std::this_thread::yield();
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
  private:
   // Each thread starts on the same part of every job, so that its rows stay in its own cache.
-  struct alignas(64) Share {
+  struct alignas(kCacheLine) Share {
     std::atomic<int64_t> next{0};
     int64_t end = 0;
   };
@@ -106,9 +100,9 @@ class ThreadPool::Crew {
     try {
       for (size_t i = 0; i < shares_.size(); ++i) {
         Share& share = shares_[(thread + i) % shares_.size()];
-        for (int64_t piece; (piece = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
-          const int64_t begin = piece * job_.grain;
-          job_.call(job_.closure, {begin, std::min(begin + job_.grain, job_.count)}, thread);
+        for (int64_t task; (task = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+          const int64_t begin = task * job_.task_size;
+          job_.call(job_.closure, {begin, std::min(begin + job_.task_size, job_.count)}, thread);
         }
       }
     } catch (...) {
@@ -129,14 +123,6 @@ class ThreadPool::Crew {
   std::vector<std::thread> workers_;
 };
 
-int ThreadPool::available_cores() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1u, std::thread::hardware_concurrency());
-}
-
 ThreadPool::ThreadPool(int threads) : threads_(threads > 1 ? std::min(threads, available_cores()) : 1) {
   if (threads_ > 1) crew_ = std::make_unique<Crew>(threads_);
 }
@@ -149,9 +135,9 @@ void ThreadPool::abandon_crew_after_fork() {
 }
 
 void ThreadPool::run(const Job& job) {
-  if (threads_ == 1 || job.count <= job.grain) {
-    for (int64_t begin = 0; begin < job.count; begin += job.grain) {
-      job.call(job.closure, {begin, std::min(begin + job.grain, job.count)}, 0);
+  if (threads_ == 1 || job.count <= job.task_size) {
+    for (int64_t begin = 0; begin < job.count; begin += job.task_size) {
+      job.call(job.closure, {begin, std::min(begin + job.task_size, job.count)}, 0);
     }
     return;
   }

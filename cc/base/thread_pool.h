@@ -14,18 +14,16 @@ class ThreadPool {
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
-  static int available_cores();
-
   int threads() const { return threads_; }
 
-  // Cuts 0..count into ranges of at most `grain` and calls `task(range, thread)` on each. Never waits for a
-  // worker that has not started, allocates nothing, and rethrows what a task throws.
+  // Cuts 0..count into ranges of at most `task_size` and calls `task(range, thread)` on each. Never waits for
+  // a worker that has not started, allocates nothing, and rethrows what a task throws.
   template <class Task>
-  void run(int64_t count, int64_t grain, const Task& task) {
+  void run(int64_t count, int64_t task_size, const Task& task) {
     const Call call = [](const void* closure, Range range, int thread) {
       (*static_cast<const Task*>(closure))(range, thread);
     };
-    run({call, &task, count, grain});
+    run({call, &task, count, task_size});
   }
 
  private:
@@ -33,7 +31,7 @@ class ThreadPool {
   struct Job {
     Call call;
     const void* closure;
-    int64_t count, grain;
+    int64_t count, task_size;
   };
   class Crew;
 

@@ -1,14 +1,15 @@
 # Adds the CUDA kernels of the array functions to the library.
-option(TFLITE_OPS_EMULATE_CUDA "Run the CUDA kernels on host memory, to test their logic anywhere" OFF)
+set(TFLITE_OPS_CUDA_RUNTIME "" CACHE PATH
+  "A folder with a stand-in for cuda_runtime.h and its sources, to build the CUDA kernels as plain C++")
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cu)
 
-if(TFLITE_OPS_EMULATE_CUDA)
-  set(emulator ${PROJECT_SOURCE_DIR}/tests/with_cuda/emulator)
+if(TFLITE_OPS_CUDA_RUNTIME)
+  file(GLOB runtime_sources ${TFLITE_OPS_CUDA_RUNTIME}/*.cc)
   set_source_files_properties(${cuda_sources} PROPERTIES LANGUAGE CXX)
-  add_library(kernels_cuda OBJECT ${cuda_sources} ${emulator}/stream.cc)
-  target_include_directories(kernels_cuda PRIVATE ${emulator})
-  # A device faults on a misaligned access, so the emulator does too.
+  add_library(kernels_cuda OBJECT ${cuda_sources} ${runtime_sources})
+  target_include_directories(kernels_cuda PRIVATE ${TFLITE_OPS_CUDA_RUNTIME})
+  # A device faults on a misaligned access, so this build does too.
   target_compile_options(kernels_cuda PRIVATE
     -O1 -Wno-unknown-pragmas -fno-strict-aliasing -fsanitize=alignment -fsanitize-undefined-trap-on-error)
 else()

@@ -1,7 +1,7 @@
 // Pool and unpool on arrays in the memory of the current CUDA device. Including this needs no CUDA header.
 #pragma once
 
-#include "ops/window.h"
+#include "ops/window/plan.h"
 
 struct CUstream_st;
 

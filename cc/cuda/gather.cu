@@ -54,7 +54,9 @@ struct Sources {
     const Site& cell = place.site;
     const int64_t flat =
         grid.flat(g, cell.image, (cell.z * g.y.full + cell.y) * g.x.full + cell.x, place.channel);
-    const Holders::Near near_z = zs.near(cell.z), near_y = ys.near(cell.y), near_x = xs.near(cell.x);
+    const Holders::Near near_z = zs.near(cell.z);
+    const Holders::Near near_y = ys.near(cell.y);
+    const Holders::Near near_x = xs.near(cell.x);
     Pack<T, Lanes> result{};
     zs.for_each(near_z, [&](int64_t z, uint32_t tap_z) {
       ys.for_each(near_y, [&](int64_t y, uint32_t tap_y) {
@@ -106,7 +108,8 @@ struct GatherCells {
   __device__ void operator()(int64_t thread) const {
     T* const output = static_cast<T*>(sources.data.output);
     const int64_t first = thread * kLanes - skew;
-    const int64_t begin = greater<int64_t>(first, 0), end = lesser(first + kLanes, elements);
+    const int64_t begin = greater<int64_t>(first, 0);
+    const int64_t end = lesser(first + kLanes, elements);
     const bool whole = end - begin == kLanes;
     Pack<T, kLanes> cells{};
 #pragma unroll 1

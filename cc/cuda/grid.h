@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "kernels/geometry.h"
+#include "kernels/window/geometry.h"
 
 namespace tflite_ops::cuda {
 
@@ -50,7 +50,9 @@ class Grid {
   template <bool HasChannels = true>
   __device__ Place locate(int64_t number) const {
     const int64_t channel = HasChannels ? channels_.split(number) : 0;
-    const int64_t x = x_.split(number), y = y_.split(number), z = z_.split(number);
+    const int64_t x = x_.split(number);
+    const int64_t y = y_.split(number);
+    const int64_t z = z_.split(number);
     return {{number, z, y, x}, channel};
   }
 

@@ -4,7 +4,7 @@
 #include <cuda_runtime.h>
 
 #include "base/type.h"
-#include "kernels/element.h"
+#include "kernels/window/element.h"
 
 namespace tflite_ops::cuda {
 

@@ -27,7 +27,10 @@ struct PoolWindows {
       for (int i = 0; i < W::kLanes * W::kCells; ++i) {
         const int lane = i / W::kCells, cell = i % W::kCells;
         const bool wins = (first && cell == 0) || beats(comparable(cells[i]), comparable(best[lane]));
-        if (wins) best[lane] = cells[i], codes[lane] = code + cell;
+        if (wins) {
+          best[lane] = cells[i];
+          codes[lane] = code + cell;
+        }
       }
       first = false;
     });

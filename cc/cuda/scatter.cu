@@ -89,8 +89,10 @@ void scatter(const WindowPlan& plan, bool sums, const UnpoolData& data, Stream s
   check_indices(targets, stream);
   check(cudaMemsetAsync(data.output, 0, count_bytes(plan.full), stream));
 
-  const int64_t total = targets.grid.count(), largest = lesser(total, kBatch);
-  const DeviceMemory<Key> keys = allocate<Key>(largest), sorted = allocate<Key>(largest);
+  const int64_t total = targets.grid.count();
+  const int64_t largest = lesser(total, kBatch);
+  const DeviceMemory<Key> keys = allocate<Key>(largest);
+  const DeviceMemory<Key> sorted = allocate<Key>(largest);
   // The sort is stable, and the keys start in the values' order, so their low bits need no pass.
   const int end_bit = kBatchBits + 64 - __builtin_clzll(count_elements(plan.full.shape));
   // Without room, this only says how much it needs.

@@ -1,16 +1,9 @@
-// Decides which steps run together, band by band, and where each tensor lives.
+// Decides where each tensor lives.
 #pragma once
 
-#include "fusion/step.h"
+#include "fusion/stages.h"
 
 namespace tflite_ops {
-
-// Steps that pass a band of rows from one to the next while it is in the cache. Threads meet between stages.
-struct Stage {
-  size_t begin, end;  // Its steps.
-  int64_t units;      // How many equal bands all of them can be cut into; 0 for a step that has no slices.
-  int64_t grain;      // Units per task.
-};
 
 struct Placement {
   enum class Home {
@@ -27,13 +20,11 @@ struct Placement {
 };
 
 struct MemoryPlan {
-  std::vector<Stage> stages;
   std::vector<Placement> placements;  // By tensor.
-  int threads = 1;                    // All that were offered, or one.
   int64_t arena_bytes = 0;
   int64_t scratch_bytes = 0;  // Per thread. It starts with the steps' own scratch memory.
 };
 
-MemoryPlan plan_memory(const Graph& graph, const Steps& steps, int threads);
+MemoryPlan plan_memory(const Tensors& tensors, const Steps& steps, const std::vector<Stage>& stages);
 
 }  // namespace tflite_ops

@@ -1,28 +1,47 @@
-// A step is one kernel bound to its tensors. It tells the memory plan how it uses them.
+// A step is one kernel bound to its tensors. Its work is cut into equal bands of rows, and it tells the
+// memory plan which rows of each tensor a band touches.
 #pragma once
 
 #include <memory>
 
 #include "base/thread_pool.h"
-#include "fusion/match.h"
+#include "fusion/tensors.h"
+#include "ops/rows.h"
 
 namespace tflite_ops {
 
 // Where each tensor's rows are while one thread works on one task.
-class Frame {
+class TaskMemory {
  public:
+  // Null rows for kNoTensor.
   virtual Rows rows(int tensor) const = 0;
   // Whether a later step of the same task reads the tensor.
   virtual bool read_soon(int tensor) const = 0;
   virtual void* scratch() const = 0;
 
+  void* start_of(int tensor) const { return rows(tensor).row<void>(0); }
+
  protected:
-  ~Frame() = default;
+  ~TaskMemory() = default;
+};
+
+// Band b of an image touches `count` of a tensor's rows in that image, from row `b * step + first` on.
+struct Reach {
+  int64_t step = 1, first = 0, count = 1;
+
+  static Reach own_rows(int64_t rows = 1) { return {.step = rows, .count = rows}; }
+  static Reach any_row() { return {.step = 0}; }
+
+  // That of a window which moves down the rows: a window's or a convolution's axis.
+  template <class Axis>
+  static Reach of_window(const Axis& y) {
+    return {.step = y.stride, .first = -y.pad, .count = (y.kernel - 1) * y.dilation + 1};
+  }
 };
 
 struct Use {
   int tensor;
-  bool local = true;  // Whether a slice of the step touches only the same slice of the tensor.
+  Reach reach;
   Margins margins{};
 };
 
@@ -30,14 +49,14 @@ class Step {
  public:
   virtual ~Step() = default;
 
-  // Runs once before a frame's slices. Only a step that has no slices may use the threads.
-  virtual void begin(const Frame&, ThreadPool&) {}
-  virtual void run(const Frame& frame, Range slices) const = 0;
+  // Runs once before a frame's bands. Only a step that has no bands may use the threads.
+  virtual void begin(const TaskMemory&, ThreadPool&) {}
+  virtual void run(const TaskMemory& memory, Range bands) const = 0;
 
   const char* kernel = "";
   std::vector<int> nodes;
   std::vector<Use> reads, writes;
-  int64_t slices = 0;  // How many equal bands of rows the work can be cut into; 0 if `begin` does it all.
+  int64_t bands = 0;             // Over the whole batch; 0 if `begin` does all the work.
   int overwritable = kNoTensor;  // A tensor whose memory the output may take.
   int64_t scratch_bytes = 0, weight_bytes = 0;
   double products = 0;  // Multiply-adds.
@@ -45,7 +64,21 @@ class Step {
 
 using Steps = std::vector<std::unique_ptr<Step>>;
 
-// Packs the weights, and adds a copy wherever a tensor cannot have the margins that a reader needs.
-Steps make_steps(Graph& graph, const std::vector<Group>& groups);
+// The rows of any number of tensors, listed at the start of a step's scratch memory.
+class SourceTable {
+ public:
+  explicit SourceTable(std::vector<int> tensors) : tensors_(std::move(tensors)) {}
+
+  int64_t bytes() const { return round_up(tensors_.size() * sizeof(Rows), kCacheLine); }
+
+  const Rows* fill(const TaskMemory& memory) const {
+    auto* table = static_cast<Rows*>(memory.scratch());
+    for (size_t i = 0; i < tensors_.size(); ++i) table[i] = memory.rows(tensors_[i]);
+    return table;
+  }
+
+ private:
+  std::vector<int> tensors_;
+};
 
 }  // namespace tflite_ops

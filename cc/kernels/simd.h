@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/portable.h"
+#include "kernels/profile.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -18,11 +19,7 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 
 constexpr int kVectorBytes = TFLITE_OPS_VECTOR_BYTES;
-#ifdef __aarch64__
-constexpr int kRegisters = 32;
-#else
-constexpr int kRegisters = kVectorBytes == 64 ? 32 : 16;
-#endif
+constexpr int kRegisters = kProfile.registers;
 
 // 32-bit NEON takes denormals for zero.
 #ifdef __arm__
@@ -150,7 +147,9 @@ TFLITE_OPS_PORTABLE V shuffle(V a, V b) {
 template <int LaneBytes, int A, int B>
 struct Alternate {
   static constexpr int source(int i, int n) {
-    const int group = lesser(16 / LaneBytes, n), first = i / group * group, doubled = 2 * (i % group);
+    const int group = lesser(16 / LaneBytes, n);
+    const int first = i / group * group;
+    const int doubled = 2 * (i % group);
     return doubled < group ? first + doubled + A : n + first + doubled - group + B;
   }
 };
@@ -238,7 +237,8 @@ TFLITE_OPS_PORTABLE void store_first(float* to, V vector, int count) {
   Part rest = generate<Part>([vector](int i) { return vector[i]; });
   if (count & N / 2) {
     store(to, rest);
-    rest = generate<Part>([vector](int i) { return vector[N / 2 + i]; }), to += N / 2;
+    rest = generate<Part>([vector](int i) { return vector[N / 2 + i]; });
+    to += N / 2;
   }
   if constexpr (N > 2) store_first(to, rest, count);
 #endif

@@ -24,6 +24,7 @@ enum ElementType : int {
 
 enum Allocation : int { kReadOnly = 1, kArena = 2 };
 
+// Some of the schema's codes. layers/list.h says which ops we run.
 enum Builtin : int32_t {
   kAdd = 0,
   kConcatenation = 2,

@@ -1,6 +1,7 @@
 #include "tflite/context.h"
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -46,12 +47,14 @@ TensorSpec spec_of(const abi::Tensor& tensor) {
     return spec;
   const int scales = *static_cast<const abi::AffineQuantization*>(tensor.quantization)->scale_count;
   if (scales != 1) fail("a tensor has ", scales, " quantization scales, but must have one");
-  const int32_t levels = 1 << 8 * size_of(*type), least = *type == Type::kUint8 ? 0 : -levels / 2;
+  const int32_t levels = 1 << CHAR_BIT * size_of(*type);
+  const int32_t least = *type == Type::kUint8 ? 0 : -levels / 2;
   if (!(tensor.scale >= 0) || tensor.zero_point < least || tensor.zero_point >= least + levels) {
     fail("a tensor has scale ", tensor.scale, " and zero point ", tensor.zero_point,
          ", which cannot quantize to ", name_of(*type));
   }
-  spec.scale = tensor.scale, spec.zero_point = tensor.zero_point;
+  spec.scale = tensor.scale;
+  spec.zero_point = tensor.zero_point;
   return spec;
 }
 
@@ -65,14 +68,22 @@ bool is_constant(const abi::Tensor& tensor) {
   return tensor.allocation_type == abi::kReadOnly && tensor.data && !tensor.sparsity;
 }
 
+bool is_open(const abi::Tensor& tensor, size_t axis) {
+  const abi::IntArray* signature = tensor.dims_signature;
+  return signature && static_cast<int>(axis) < signature->size && signature->begin()[axis] < 0;
+}
+
 void check_abi(const abi::Context& context) {
+  // Far more than any runtime has, and less than most pointers and sizes.
+  constexpr unsigned kMostTypes = 256, kMostKinds = 32;
   // Only fields that are not pointers are safe to read until they have made sense.
   for (size_t i = 0; i < context.tensors_size; ++i) {
     const abi::Tensor& tensor = context.tensors[i];
     const std::optional<Type> type = type_of(tensor);
     const bool plausible =
-        static_cast<unsigned>(tensor.type) < 256 && static_cast<unsigned>(tensor.allocation_type) < 32 &&
-        static_cast<unsigned>(tensor.quantization_type) < 32 &&
+        static_cast<unsigned>(tensor.type) < kMostTypes &&
+        static_cast<unsigned>(tensor.allocation_type) < kMostKinds &&
+        static_cast<unsigned>(tensor.quantization_type) < kMostKinds &&
         (!type || tensor.allocation_type != abi::kArena || tensor.bytes % size_of(*type) == 0);
     if (!plausible) {
       fail("tflite-ops: this runtime's ABI is not the one that we know: tensor ", i,

@@ -22,6 +22,9 @@ const abi::Tensor& tensor_at(const abi::Context& context, int index);
 
 bool is_constant(const abi::Tensor& tensor);
 
+// Whether the file leaves the size of an axis to the caller.
+bool is_open(const abi::Tensor& tensor, size_t axis);
+
 // Fails if the runtime's tensors are not laid out as abi.h says.
 void check_abi(const abi::Context& context);
 

@@ -1,9 +1,9 @@
-// The custom ops that we answer to, and how their nodes become layers.
+// The custom ops that we answer to.
 #pragma once
 
 #include <optional>
+#include <string_view>
 
-#include "fusion/graph.h"
 #include "tflite/abi.h"
 
 namespace tflite_ops {
@@ -31,16 +31,6 @@ inline const char* name_of(CustomOp op) {
 
 // Takes either name.
 std::optional<CustomOp> custom_op_named(const char* name);
-
-// What the rest of the graph says of a standard unpool's indices.
-struct IndexOrigin {
-  bool graph_seen = false;
-  std::optional<IndexConvention> flat;  // If they come from a MaxPoolWithArgmax.
-};
-
-// The layer's tensors have the runtime's numbers. Fails with the op's name.
-Layer read_custom_op(CustomOp op, const abi::Context& context, const abi::Node& node,
-                     const IndexOrigin& origin = {});
 
 std::string_view options_of(const abi::Node& node);
 

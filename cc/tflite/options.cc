@@ -10,6 +10,9 @@ namespace {
 
 constexpr int64_t kFormatVersion = 1;
 
+// MediaPipe adds this to its float indices, so that truncation cannot lose one.
+constexpr float kStandardIndexBias = 0.1f;
+
 template <class Params>
 Params leading_fields(std::string_view bytes, size_t size = sizeof(Params)) {
   if (bytes.size() < size) fail("the options have ", bytes.size(), " bytes, but must have at least ", size);
@@ -70,7 +73,7 @@ WindowOptions pool_options(const abi::PoolParams& params) {
 
 WindowOptions parse_standard_pool(std::string_view bytes) {
   WindowOptions options = pool_options(leading_fields<abi::PoolParams>(bytes));
-  options.index_bias = 0.1f;
+  options.index_bias = kStandardIndexBias;
   return options;
 }
 

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "ops/window.h"
+#include "ops/window/plan.h"
 #include "tflite/abi.h"
 
 namespace tflite_ops {

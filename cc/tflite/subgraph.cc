@@ -1,7 +1,6 @@
 #include "tflite/subgraph.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/error.h"
 #include "tflite/context.h"
@@ -30,8 +29,13 @@ Subgraph::Subgraph(abi::Context& runtime) : context(runtime) {
     if (context.GetNodeAndRegistration(&context, index, &node, &registration) != abi::kOk)
       fail("tflite-ops: the runtime has no node ", index);
     const char* name = registration->builtin_code == abi::kCustom ? registration->custom_name : nullptr;
-    nodes.push_back({index, *node, registration->builtin_code, name, custom_op_named(name)});
+    nodes.push_back({.index = index,
+                     .io = *node,
+                     .builtin = registration->builtin_code,
+                     .custom_name = name,
+                     .ours = custom_op_named(name)});
     if (registration->builtin_code == abi::kDelegate) continue;
+    for (int input : *node->inputs) readers_.emplace(input, index);
     for (int output : *node->outputs) producers_[output] = index;
   }
   for (int index : *plan) nodes[index].available = nodes[index].builtin != abi::kDelegate;
@@ -40,6 +44,13 @@ Subgraph::Subgraph(abi::Context& runtime) : context(runtime) {
 const Subgraph::Node* Subgraph::producer(int tensor) const {
   const auto found = producers_.find(tensor);
   return found == producers_.end() ? nullptr : &nodes[found->second];
+}
+
+std::vector<const Subgraph::Node*> Subgraph::readers(int tensor) const {
+  std::vector<const Node*> found;
+  const auto [first, end] = readers_.equal_range(tensor);
+  for (auto reader = first; reader != end; ++reader) found.push_back(&nodes[reader->second]);
+  return found;
 }
 
 int Subgraph::float_constant(int tensor) const {
@@ -52,37 +63,18 @@ int Subgraph::float_constant(int tensor) const {
                                                                                            : kNoTensor;
 }
 
-const Subgraph::Node* Subgraph::index_source(const Node& unpool) const {
-  const Node* source = producer(unpool.input(1));
+const Subgraph::Node* Subgraph::index_source(int indices) const {
+  const Node* source = producer(indices);
   // A damaged model may have a cycle.
   for (size_t steps = 0; source && only_moves_values(source->builtin) && steps < nodes.size(); ++steps)
     source = producer(source->input(0));
   return source;
 }
 
-Layer Subgraph::read_ours(const Node& node) const {
-  IndexOrigin origin{true, std::nullopt};
-  const Node* source = node.ours == CustomOp::kStandardUnpool ? index_source(node) : nullptr;
-  if (source && source->ours == CustomOp::kTensorFlowPool) origin.flat = read_ours(*source).window.index;
-  if (source && source->custom_name && std::strcmp(source->custom_name, "FlexMaxPoolWithArgmax") == 0)
-    origin.flat = IndexConvention::kImage;
-
-  Layer layer = read_custom_op(*node.ours, context, node.io, origin);
-  layer.node = node.index;
-  if (layer.op != Op::kTransposedConv) return layer;
-  // Weights and bias are packed once if both are constants.
-  std::vector<int> inputs = layer.inputs;
-  std::transform(inputs.begin() + 1, inputs.end(), inputs.begin() + 1,
-                 [this](int input) { return float_constant(input); });
-  if (!std::count(inputs.begin(), inputs.end(), kNoTensor)) layer.inputs = inputs;
-  return layer;
-}
-
 void Subgraph::check_pairs_are_whole() const {
   for (const Node& node : nodes) {
-    const Node* pool = node.ours == CustomOp::kStandardUnpool || node.ours == CustomOp::kOwnUnpool
-                           ? index_source(node)
-                           : nullptr;
+    if (node.ours != CustomOp::kStandardUnpool && node.ours != CustomOp::kOwnUnpool) continue;
+    const Node* pool = index_source(node.input(1));
     if (!pool || !pool->ours || pool->available == node.available) continue;
     const Node& taken = node.available ? *pool : node;
     fail(name_of(*node.ours), ": another delegate has taken node ", taken.index, " (", name_of(*taken.ours),

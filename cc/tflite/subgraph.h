@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "fusion/tensors.h"
 #include "tflite/custom_ops.h"
 
 namespace tflite_ops {
@@ -24,12 +25,13 @@ class Subgraph {
   explicit Subgraph(abi::Context& runtime);
 
   const Node* producer(int tensor) const;
+  std::vector<const Node*> readers(int tensor) const;
 
   // The float constant that a tensor is, or that DEQUANTIZE makes it from; otherwise kNoTensor.
   int float_constant(int tensor) const;
 
-  // Fails with the op's name.
-  Layer read_ours(const Node& node) const;
+  // The node that computes a tensor of indices, looking through those that only move or cast values.
+  const Node* index_source(int indices) const;
 
   // Fails if another delegate has one half of a standard pair, since it has its own idea of the indices.
   void check_pairs_are_whole() const;
@@ -38,9 +40,8 @@ class Subgraph {
   std::vector<Node> nodes;
 
  private:
-  const Node* index_source(const Node& unpool) const;
-
   std::map<int, size_t> producers_;
+  std::multimap<int, size_t> readers_;
 };
 
 }  // namespace tflite_ops

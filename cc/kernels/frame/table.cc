@@ -1,10 +1,9 @@
 #include "kernels/frame/band.h"
-#include "kernels/isa.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
 // A constant expression, so that no instruction of this set runs while the library loads.
-constexpr FrameKernels kFrameKernels = [] {
+extern constexpr FrameKernels kFrameKernels = [] {
   FrameKernels kernels = {};
   kernels.band_rows = kFloats;
   kernels.mixer_for = mixer_for;

@@ -4,11 +4,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "kernels/table.h"
+
 namespace tflite_ops {
 namespace {
 
-// The size of a tile's source columns.
-constexpr int64_t kTileBytes = 64 << 10;
 // And its greatest width, which bounds the scaled columns.
 constexpr int64_t kWidestTile = 256;
 // The kernels mix all that lies between a row's ends. Past this many elements for each one that is needed,
@@ -94,7 +94,8 @@ int64_t BandReader::margin() const { return kernels_.band_rows * sizeof(float); 
 
 Tiling BandReader::tiling() const {
   const int64_t row_bytes = planes_ * elements_of(image_.width) * kernels_.band_rows * sizeof(float);
-  const int64_t fitting = std::min(pixels_.size() * kTileBytes / row_bytes, kWidestTile);
+  const int64_t fitting =
+      std::min(pixels_.size() * profile().caches.frame_tile_bytes / row_bytes, kWidestTile);
   // A tile's rows of bytes are whole vectors.
   const int64_t unit = kernels_.band_rows * sizeof(float);
   return {rows_.size(), pixels_.size(), kernels_.band_rows, std::max(unit, fitting / unit * unit)};

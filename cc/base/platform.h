@@ -1,0 +1,29 @@
+// All that we ask of the operating system, beyond the C++ library's threads and memory.
+#pragma once
+
+#include <cstdint>
+
+namespace tflite_ops {
+
+// How many cores this process may run on.
+int available_cores();
+
+// Has `before` run before every fork, and `after` after it in both processes. False if that cannot be had.
+bool around_forks(void (*before)(), void (*after)());
+
+// How many forks lie between this process and the one that first called this.
+int fork_count();
+
+// Empty if it is not set.
+const char* environment_variable(const char* name);
+
+// Since some moment in the past.
+double seconds_now();
+
+// An ARM processor tells its features only to the operating system.
+struct ArmFeatures {
+  bool neon = false, dot_product = false;
+};
+ArmFeatures arm_features();
+
+}  // namespace tflite_ops

@@ -1,0 +1,50 @@
+#include "delegate/bound_graph.h"
+
+#include <map>
+
+#include "base/error.h"
+#include "tflite/context.h"
+
+namespace tflite_ops {
+namespace {
+
+using Role = Tensor::Role;
+
+Tensor read_tensor(const abi::Context& context, int index, Role role) {
+  const abi::Tensor& tensor = tensor_at(context, index);
+  // The runtime lets a constant be "resized" to its own shape, though it lies in a read-only mapping.
+  if (role != Role::kInput && tensor.allocation_type == abi::kReadOnly)
+    fail("tensor ", index, " is a constant, but an output must be writable");
+  const bool is_float = tensor.type == abi::kFloat32 || tensor.type == abi::kFloat16;
+  return {.spec = spec_of(tensor),
+          .role = role,
+          .constant = is_constant(tensor) && is_float ? tensor.data : nullptr};
+}
+
+}  // namespace
+
+BoundGraph bind_graph(const abi::Context& context, const std::vector<Node>& nodes,
+                      const std::set<int>& outputs) {
+  BoundGraph bound;
+  bound.graph.nodes = nodes;
+  std::map<int, int> numbers;
+  const auto number_of = [&](int index, Role role) {
+    if (!numbers.contains(index)) {
+      numbers[index] = bound.graph.tensors.add(read_tensor(context, index, role));
+      bound.runtime_index.push_back(index);
+    } else if (role != Role::kInput) {
+      fail("tensor ", index, " is written after it was read or written, but must be written once, first");
+    }
+    return numbers[index];
+  };
+  for (Node& node : bound.graph.nodes) {
+    naming(node.name, [&] {
+      for (int& input : node.inputs) input = number_of(input, Role::kInput);
+      for (int& output : node.outputs)
+        output = number_of(output, outputs.contains(output) ? Role::kOutput : Role::kInternal);
+    });
+  }
+  return bound;
+}
+
+}  // namespace tflite_ops

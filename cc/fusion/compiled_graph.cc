@@ -1,0 +1,119 @@
+#include "fusion/compiled_graph.h"
+
+#include <cstring>
+#include <set>
+
+#include "base/platform.h"
+#include "fusion/schedule.h"
+
+namespace tflite_ops {
+namespace {
+
+// Memory is reused, so margins are cleared whenever their rows are written.
+void clear_margins(const Placement& place, const Rows& rows, Range written) {
+  if (place.stride == place.row_bytes) return;
+  for (int64_t row = written.begin; row < written.end; ++row) {
+    std::memset(rows.row<char>(row) - place.left, 0, place.left);
+    std::memset(rows.row<char>(row) + place.row_bytes, 0, place.right);
+  }
+}
+
+}  // namespace
+
+void Workspace::reserve(int64_t bytes) {
+  if (bytes <= size) return;
+  memory = Buffer<char>(bytes);
+  size = bytes;
+}
+
+class CompiledGraph::Memory final : public TaskMemory {
+ public:
+  Memory(const CompiledGraph& graph, const std::vector<void*>& data, const Stage& stage, int64_t first_band,
+         int thread)
+      : plan_(graph.memory_),
+        data_(data),
+        arena_(graph.workspace_->memory.get()),
+        scratch_(arena_ + plan_.arena_bytes + thread * plan_.scratch_bytes),
+        bands_(stage.bands),
+        first_band_(first_band) {}
+
+  Rows rows(int tensor) const override {
+    if (tensor == kNoTensor) return {};
+    const Placement& place = plan_.placements[tensor];
+    if (place.home == Placement::Home::kRuntime) {
+      // An empty tensor that fusion added is never written, and so has no other home.
+      const bool has_data = static_cast<size_t>(tensor) < data_.size();
+      return Rows::at(has_data ? data_[tensor] : nullptr, place.stride);
+    }
+    if (place.home == Placement::Home::kArena)
+      return Rows::at(arena_ + place.offset + place.left, place.stride);
+    return Rows::at(scratch_ + place.offset + place.left, place.stride, place.rows / bands_ * first_band_);
+  }
+
+  bool read_soon(int tensor) const override { return plan_.placements[tensor].read_in_stage; }
+  void* scratch() const override { return scratch_; }
+
+ private:
+  const MemoryPlan& plan_;
+  const std::vector<void*>& data_;
+  char *arena_, *scratch_;
+  int64_t bands_, first_band_;
+};
+
+CompiledGraph::CompiledGraph(const Graph& graph, std::shared_ptr<Workspace> workspace)
+    : workspace_(std::move(workspace)) {
+  const FusedGraph fused = fuse(graph);
+  refusals_ = fused.refusals;
+  Schedule schedule(fused);
+  steps_ = std::move(schedule.steps);
+  stages_ = plan_stages(schedule.tensors, steps_, workspace_->threads.threads());
+  memory_ = plan_memory(schedule.tensors, steps_, stages_.stages);
+  workspace_->reserve(memory_.arena_bytes + stages_.threads * memory_.scratch_bytes);
+  start_report();
+}
+
+void CompiledGraph::start_report() {
+  std::set<int> reported;
+  for (const Stage& stage : stages_.stages) {
+    StageReport& report = report_.emplace_back();
+    for (size_t i = stage.begin; i < stage.end; ++i) {
+      if (i > stage.begin) report.kernels += " + ";
+      report.kernels += steps_[i]->kernel;
+      for (int node : steps_[i]->nodes) {
+        if (reported.insert(node).second) report.nodes.push_back(node);
+      }
+    }
+  }
+}
+
+void CompiledGraph::run(const std::vector<void*>& data) {
+  ThreadPool alone(1);
+  ThreadPool& threads = stages_.threads > 1 ? workspace_->threads : alone;
+  double start = seconds_now();
+  for (size_t s = 0; s < stages_.stages.size(); ++s) {
+    const Stage& stage = stages_.stages[s];
+    for (size_t i = stage.begin; i < stage.end; ++i)
+      steps_[i]->begin(Memory(*this, data, stage, 0, 0), threads);
+    threads.run(stage.bands, stage.bands_per_task, [&](Range bands, int thread) {
+      run_task(stage, Memory(*this, data, stage, bands.begin, thread), bands);
+    });
+    const double end = seconds_now();
+    report_[s].seconds += end - start;
+    start = end;
+  }
+}
+
+void CompiledGraph::run_task(const Stage& stage, const Memory& memory, Range bands) const {
+  const auto share_of = [&](int64_t total) {
+    return Range{total * bands.begin / stage.bands, total * bands.end / stage.bands};
+  };
+  for (size_t i = stage.begin; i < stage.end; ++i) {
+    const Step& step = *steps_[i];
+    step.run(memory, share_of(step.bands));
+    const int output = step.writes[0].tensor;
+    const Placement& place = memory_.placements[output];
+    clear_margins(place, memory.rows(output), share_of(place.rows));
+  }
+}
+
+}  // namespace tflite_ops

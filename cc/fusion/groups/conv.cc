@@ -1,0 +1,223 @@
+#include "fusion/groups/conv.h"
+
+#include <algorithm>
+
+#include "base/denormals.h"
+#include "fusion/schedule.h"
+#include "ops/conv/direct.h"
+#include "ops/conv/sparse.h"
+#include "ops/conv/winograd.h"
+
+namespace tflite_ops {
+namespace {
+
+// How a convolution's work in one image is cut: into `count` bands, each `size` of what its `run` counts.
+struct Banding {
+  int64_t count;
+  int64_t size;
+  Reach output;
+};
+
+template <class Form>
+Banding banding_of(const Form& conv) {
+  const ConvAxis& y = conv.spec().y;
+  const int64_t rows = conv.spec().kind == ConvKind::kTransposed && y.spreads_exactly() ? y.stride : 1;
+  return {.count = y.output / rows, .size = rows, .output = Reach::own_rows(rows)};
+}
+
+Banding banding_of(const WinogradConv& conv) {
+  return {.count = conv.tiles_per_image(),
+          .size = 1,
+          .output = conv.tiles_are_bands() ? Reach::own_rows(conv.tile_rows()) : Reach::any_row()};
+}
+
+std::vector<int> tensors_of(const std::vector<Use>& uses) {
+  std::vector<int> tensors;
+  for (const Use& use : uses) tensors.push_back(use.tensor);
+  return tensors;
+}
+
+// Runs any form of convolution.
+template <class Form>
+class ConvStep : public Step {
+ public:
+  ConvStep(const char* name, const ConvGroup& group, const Tensors& tensors, std::shared_ptr<Form> conv,
+           const std::vector<Use>& sources)
+      : conv_(std::move(conv)),
+        sources_(tensors_of(sources)),
+        residual_(group.residual),
+        banding_(banding_of(*conv_)) {
+    const int64_t images = tensors.shape(group.outputs[0])[kBatch];
+    kernel = name;
+    reads = sources;
+    const auto is_residual = [&](const Use& use) { return use.tensor == residual_; };
+    if (std::none_of(sources.begin(), sources.end(), is_residual)) overwritable = residual_;
+    if (residual_ != kNoTensor) reads.push_back({residual_, banding_.output});
+    writes = {{group.outputs[0], banding_.output}};
+    bands = images * banding_.count;
+    scratch_bytes = sources_.bytes() + conv_->scratch_bytes();
+    weight_bytes = conv_->weight_bytes();
+    products = static_cast<double>(images) * group.spec.products();
+  }
+
+  void run(const TaskMemory& memory, Range range) const override {
+    [[maybe_unused]] const FlushDenormals flush;
+    const ConvData data = {.sources = sources_.fill(memory),
+                           .residual = memory.rows(residual_),
+                           .output = memory.rows(writes[0].tensor),
+                           .scratch = static_cast<char*>(memory.scratch()) + sources_.bytes()};
+    conv_->run(data, {range.begin * banding_.size, range.end * banding_.size});
+  }
+
+ protected:
+  std::shared_ptr<Form> conv_;
+
+ private:
+  SourceTable sources_;
+  int residual_;
+  Banding banding_;
+};
+
+// A convolution whose weights or bias only exist once the nodes before it have run.
+class RepackingConvStep final : public ConvStep<DirectConv> {
+ public:
+  RepackingConvStep(const ConvGroup& group, const Tensors& tensors, std::shared_ptr<DirectConv> conv,
+                    const std::vector<Use>& sources)
+      : ConvStep(group.kernel, group, tensors, std::move(conv), sources),
+        weights_(group.weights),
+        bias_(group.bias) {
+    reads.push_back({weights_, Reach::any_row()});
+    if (bias_ != kNoTensor) reads.push_back({bias_, Reach::any_row()});
+  }
+
+  void begin(const TaskMemory& memory, ThreadPool&) override {
+    conv_->pack(memory.rows(weights_).row(0), memory.rows(bias_).row(0));
+  }
+
+ private:
+  int weights_, bias_;
+};
+
+// The first half of a sparse convolution.
+class ListValuesStep final : public Step {
+ public:
+  ListValuesStep(const UnpoolGroup& unpool, std::shared_ptr<SparseConv> conv, int lists)
+      : conv_(std::move(conv)), name_(unpool.name) {
+    kernel = "list values";
+    reads = {{unpool.values, Reach::own_rows()}, {unpool.indices, Reach::own_rows()}};
+    writes = {{lists, Reach::own_rows()}};
+    bands = pooled_rows(conv_->geometry());
+  }
+
+  void run(const TaskMemory& memory, Range rows) const override {
+    naming(name_, [&] {
+      conv_->list_values(memory.rows(reads[0].tensor), memory.rows(reads[1].tensor),
+                         memory.rows(writes[0].tensor), rows);
+    });
+  }
+
+ private:
+  std::shared_ptr<SparseConv> conv_;
+  const char* name_;
+};
+
+std::vector<float> weights_of(const ConvGroup& group, const Tensors& tensors) {
+  if (group.weights == kNoTensor) return std::vector<float>(group.spec.channels, 1);
+  return tensors.values(group.weights, group.spec.channels);
+}
+
+std::vector<float> bias_of(const ConvGroup& group, const Tensors& tensors) {
+  std::vector<float> sum = group.shift;
+  sum.resize(group.spec.channels);
+  if (group.bias == kNoTensor) return sum;
+  const std::vector<float> bias = tensors.values(group.bias, group.spec.channels);
+  std::transform(sum.begin(), sum.end(), bias.begin(), sum.begin(), std::plus());
+  return sum;
+}
+
+Reach source_reach(const ConvSpec& spec) {
+  if (spec.kind != ConvKind::kTransposed) return Reach::of_window(spec.y);
+  return spec.y.spreads_exactly() ? Reach::own_rows() : Reach::any_row();
+}
+
+void add_direct_step(const ConvGroup& group, Schedule& schedule) {
+  const Tensors& tensors = schedule.tensors;
+  auto conv = std::make_shared<DirectConv>(group.spec);
+  const Margins margins = conv->margins();
+  std::vector<Use> sources;
+  for (int source : group.sources) {
+    const int tensor = margins.any() ? schedule.with_room_for_margins(source) : source;
+    sources.push_back({tensor, source_reach(group.spec), margins});
+  }
+  if (!group.has_fixed_weights(tensors))
+    return schedule.add(std::make_unique<RepackingConvStep>(group, tensors, conv, sources));
+  conv->pack(weights_of(group, tensors).data(), bias_of(group, tensors).data());
+  schedule.add(std::make_unique<ConvStep<DirectConv>>(group.kernel, group, tensors, conv, sources));
+}
+
+void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
+  const Tensors& tensors = schedule.tensors;
+  auto conv = std::make_shared<WinogradConv>(group.spec, weights_of(group, tensors).data(),
+                                             bias_of(group, tensors).data());
+  std::vector<Use> sources;
+  for (int source : group.sources) sources.push_back({source, Reach::any_row()});
+  schedule.add(std::make_unique<ConvStep<WinogradConv>>("winograd conv", group, tensors, conv, sources));
+}
+
+void add_sparse_steps(const ConvGroup& group, Schedule& schedule) {
+  Tensors& tensors = schedule.tensors;
+  auto conv = std::make_shared<SparseConv>(group.unpool->make_op(tensors), group.spec,
+                                           weights_of(group, tensors).data(), bias_of(group, tensors).data());
+  const Geometry& g = conv->geometry();
+  const int lists = tensors.add({TensorSpec{Type::kUint8, {g.images, g.y.pooled, 1, conv->list_bytes()}}});
+  schedule.add(std::make_unique<ListValuesStep>(*group.unpool, conv, lists));
+  const std::vector<Use> sources = {{lists, Reach::any_row()}};
+  schedule.add(std::make_unique<ConvStep<SparseConv>>("sparse conv", group, tensors, conv, sources));
+}
+
+// Winograd's rounding differs from row to row, which would break the ties of flat areas at random.
+bool takes_winograds_form(const ConvGroup& group) {
+  return !group.precedes_indices && WinogradConv::suits(group.spec);
+}
+
+}  // namespace
+
+ConvGroup ConvGroup::passing_through(const Tensors& tensors, int image) {
+  const Shape& shape = tensors.shape(image);
+  ConvGroup group;
+  group.sources = {image};
+  group.spec.kind = ConvKind::kDepthwise;
+  group.spec.y = {.input = shape[kHeight], .output = shape[kHeight]};
+  group.spec.x = {.input = shape[kWidth], .output = shape[kWidth]};
+  group.spec.sources = {ChannelSpan::all(shape[kChannels])};
+  group.spec.channels = shape[kChannels];
+  return group;
+}
+
+std::vector<int> ConvGroup::reads() const {
+  std::vector<int> tensors = unpool ? unpool->reads() : sources;
+  tensors.insert(tensors.end(), {residual, weights, bias});
+  return tensors;
+}
+
+std::vector<int> ConvGroup::gapless() const { return {weights, bias, unpool ? unpool->indices : kNoTensor}; }
+
+Work ConvGroup::work(const Tensors& tensors) const {
+  Work work = pass_over(tensors, reads(), outputs);
+  if (weights == kNoTensor) return work;
+  work.products = static_cast<double>(tensors.shape(outputs[0])[kBatch]) * spec.products();
+  if (unpool) {
+    work.products *= SparseConv::kRelativeCost;
+  } else if (takes_winograds_form(*this)) {
+    work.products *= WinogradConv::relative_cost(spec);
+  }
+  return work;
+}
+
+void ConvGroup::add_steps(Schedule& schedule) const {
+  if (unpool) return add_sparse_steps(*this, schedule);
+  if (takes_winograds_form(*this)) return add_winograd_step(*this, schedule);
+  add_direct_step(*this, schedule);
+}
+
+}  // namespace tflite_ops

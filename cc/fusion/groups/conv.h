@@ -1,0 +1,34 @@
+// A float convolution, with the layers that it reads through and those in its epilogue.
+#pragma once
+
+#include <optional>
+
+#include "fusion/groups/unpool.h"
+#include "ops/conv/spec.h"
+
+namespace tflite_ops {
+
+class ConvGroup final : public Group {
+ public:
+  // A 1x1 depthwise convolution with weights of one, for an epilogue that follows no convolution.
+  static ConvGroup passing_through(const Tensors& tensors, int image);
+
+  std::vector<int> reads() const override;
+  std::vector<int> gapless() const override;
+  Work work(const Tensors& tensors) const override;
+  void add_steps(Schedule& schedule) const override;
+
+  bool has_fixed_weights(const Tensors& tensors) const {
+    return tensors.is_fixed(weights) && tensors.is_fixed(bias);
+  }
+
+  const char* kernel = "elementwise";  // What reports call its direct form.
+  ConvSpec spec;
+  std::vector<int> sources;  // The tensor of each channel span.
+  int weights = kNoTensor, bias = kNoTensor, residual = kNoTensor;
+  std::vector<float> shift;           // By channel, to add to the bias; or empty.
+  std::optional<UnpoolGroup> unpool;  // If given, it takes the place of the sources.
+  bool precedes_indices = true;
+};
+
+}  // namespace tflite_ops

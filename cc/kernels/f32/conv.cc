@@ -1,0 +1,149 @@
+// The direct convolution kernel. It also serves depthwise, transposed and elementwise layers.
+#include "kernels/f32/build.h"
+#include "kernels/f32/epilogue.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+namespace {
+
+// With more, there would be too few registers for their addresses.
+constexpr int kMostPixels = 8;
+
+template <int Fold, int Vectors, int Pixels>
+struct Tile {
+  static constexpr int kFold = greater(Fold, 1);
+  static constexpr int kWidth = Vectors * kFloats / kFold;  // In channels.
+  static constexpr int kSums = Pixels * Vectors;
+  static constexpr int kResults = (kSums + kFold - 1) / kFold;
+
+  [[gnu::always_inline]] static void compute(const ConvRun& run, const float* block, int64_t pixel,
+                                             int64_t channel) {
+    Floats sums[kSums];
+    TFLITE_OPS_UNROLL
+    for (int i = 0; i < kSums; ++i) sums[i] = load<Floats>(block + i % Vectors * kFloats);
+    for (const Segment* segment = run.segments; segment != run.segments + run.segment_count; ++segment) {
+      const ptrdiff_t stride = static_cast<ptrdiff_t>(segment->stride);
+      const float* input = segment->input + pixel * stride;
+      const float* weights = block + segment->weights;
+      if constexpr (Fold == TileShape::kDepthwise) {
+        step(sums, input + channel, stride, weights);
+      } else {
+        const float* end = input + segment->length;
+        do {
+          step(sums, input, stride, weights);
+          input += Fold;
+          weights += Vectors * kFloats;
+        } while (input != end);
+      }
+    }
+    Floats results[kResults];
+    unfold<kFold>(sums, results);
+    write(results, run, pixel, channel);
+  }
+
+  [[gnu::always_inline]] static void step(Floats (&sums)[kSums], const float* input, ptrdiff_t stride,
+                                          const float* weights) {
+    Floats weight[Vectors];
+    TFLITE_OPS_UNROLL
+    for (int v = 0; v < Vectors; ++v) weight[v] = load<Floats>(weights + v * kFloats);
+    TFLITE_OPS_UNROLL
+    for (int i = 0; i < kSums; ++i) {
+      const float* from = input + i / Vectors * stride;
+      const Floats x =
+          Fold == TileShape::kDepthwise ? load<Floats>(from + i % Vectors * kFloats) : broadcast<kFold>(from);
+      sums[i] = multiply_add(x, weight[i % Vectors], sums[i]);
+    }
+  }
+
+  // Adds up the lanes that share an output, which leaves the results pixel after pixel with no gaps.
+  template <int Left, int Count>
+  [[gnu::always_inline]] static void unfold(const Floats (&sums)[Count], Floats (&results)[kResults]) {
+    if constexpr (Left == 1) {
+      TFLITE_OPS_UNROLL
+      for (int i = 0; i < Count; ++i) results[i] = sums[i];
+    } else {
+      Floats halved[(Count + 1) / 2];
+      TFLITE_OPS_UNROLL
+      for (int i = 0; i < Count; i += 2) halved[i / 2] = add_pairs(sums[i], sums[lesser(i + 1, Count - 1)]);
+      unfold<Left / 2>(halved, results);
+    }
+  }
+
+  // Whether the results are whole vectors in memory too.
+  [[gnu::always_inline]] static bool fills_vectors(const ConvRun& run, int64_t channel, bool adds) {
+    const Epilogue& e = run.epilogue;
+    if (channel + kWidth > (adds ? lesser(run.channels.end, e.residual_channels) : run.channels.end))
+      return false;
+    return kWidth >= kFloats ||
+           (kSums % kFold == 0 && e.output_stride == kWidth && (!adds || e.residual_stride == kWidth));
+  }
+
+  // Whether what a pixel's last vector has to spare lands on pixels that this run has yet to write. That
+  // is only right because tiles, and the stores within one, go from left to right.
+  [[gnu::always_inline]] static bool may_overrun(const ConvRun& run, int64_t pixel) {
+    const int64_t stride = run.epilogue.output_stride;
+    const int64_t spare = kWidth - stride;
+    return kWidth >= kFloats && run.channels.begin == 0 && run.channels.end == stride && spare >= 0 &&
+           spare < kFloats && spare <= (run.pixels - pixel - Pixels) * stride;
+  }
+
+  [[gnu::always_inline]] static void write(Floats (&results)[kResults], const ConvRun& run, int64_t pixel,
+                                           int64_t channel) {
+    const Epilogue& e = run.epilogue;
+    const bool adds = channel < e.residual_channels;
+    if (!fills_vectors(run, channel, adds) && (adds || !may_overrun(run, pixel))) {
+      float spilled[(kResults + 1) * kFloats];
+      TFLITE_OPS_UNROLL
+      for (int i = 0; i <= kResults; ++i) store(spilled + i * kFloats, results[lesser(i, kResults - 1)]);
+      return finish(e, spilled, kWidth, {pixel, pixel + Pixels},
+                    {channel, lesser(channel + kWidth, run.channels.end)});
+    }
+    constexpr int kPerPixel = greater(kWidth / kFloats, 1);
+    const auto step = [](int64_t pixel_stride) { return kWidth < kFloats ? kFloats : pixel_stride; };
+    apply<kPerPixel>(e, results, channel, [&]() TFLITE_OPS_INLINE {
+      if (!adds) return;
+      for_each_at<kPerPixel>(results, e.residual + pixel * e.residual_stride + channel,
+                             step(e.residual_stride),
+                             [](Floats& result, const float* from) { result += load<Floats>(from); });
+    });
+    for_each_at<kPerPixel>(results, e.output + pixel * e.output_stride + channel, step(e.output_stride),
+                           [](Floats result, float* to) { store(to, result); });
+  }
+
+  // Computes whole tiles from `pixel` on, and returns the first pixel left over.
+  [[gnu::noinline]] static int64_t sweep(const ConvRun& run, int64_t pixel) {
+    for (; pixel + Pixels <= run.pixels; pixel += Pixels) {
+      const float* block = run.weights;
+      for (int64_t channel = run.channels.begin; channel < run.channels.end; channel += kWidth) {
+        compute(run, block, pixel, channel);
+        block += run.block_size;
+      }
+    }
+    return pixel;
+  }
+};
+
+template <int Fold, int Vectors>
+void convolve(const ConvRun& run) {
+  // As many sums as the registers hold beside the weights and one input, in an even number of pixels.
+  constexpr int kPixels = lesser((kRegisters - Vectors - 1) / Vectors / 2 * 2, kMostPixels);
+  int64_t pixel = Tile<Fold, Vectors, kPixels>::sweep(run, 0);
+  if (run.pixels - pixel >= 4) pixel = Tile<Fold, Vectors, 4>::sweep(run, pixel);
+  if (run.pixels - pixel >= 2) pixel = Tile<Fold, Vectors, 2>::sweep(run, pixel);
+  if (run.pixels - pixel >= 1) Tile<Fold, Vectors, 1>::sweep(run, pixel);
+}
+
+template <size_t First>
+ConvKernel* kernel_from(size_t tile) {
+  if constexpr (First == Profile::kMostTiles || kProfile.tiles[First].vectors == 0) {
+    return nullptr;
+  } else {
+    constexpr TileShape kShape = kProfile.tiles[First];
+    return tile == First ? convolve<kShape.fold, kShape.vectors> : kernel_from<First + 1>(tile);
+  }
+}
+
+}  // namespace
+
+ConvKernel* conv(size_t tile) { return kernel_from<0>(tile); }
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

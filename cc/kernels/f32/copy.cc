@@ -1,0 +1,29 @@
+#include "kernels/f32/build.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+namespace {
+
+// A call of memcpy would cost more than the few floats of a narrow pixel. A pixel's last piece overlaps the
+// one before it.
+template <int Piece>
+void copy_in_pieces(const CopyRun run) {
+  if constexpr (Piece > 1) {
+    if (run.channels < Piece) return copy_in_pieces<Piece / 2>(run);
+  }
+  const int64_t last = run.channels - Piece;
+  for (int64_t pixel = 0; pixel < run.pixels; ++pixel) {
+    const float* from = run.input + pixel * run.input_stride;
+    float* to = run.output + pixel * run.output_stride;
+    for (int64_t i = 0; i < last; i += Piece) __builtin_memcpy(to + i, from + i, Piece * sizeof(float));
+    __builtin_memcpy(to + last, from + last, Piece * sizeof(float));
+  }
+}
+
+}  // namespace
+
+void copy_pixels(const CopyRun& run) {
+  constexpr int kWidestPiece = greater<int>(TFLITE_OPS_VECTOR_BYTES / sizeof(float), 8);
+  copy_in_pieces<kWidestPiece>(run);
+}
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

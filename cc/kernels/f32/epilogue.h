@@ -1,0 +1,58 @@
+// What happens to a convolution's sums, in registers, on their way to memory.
+#pragma once
+
+#include "kernels/f32/kernels.h"
+#include "kernels/simd.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+// Calls `visit(vector, its address)`, where each `PerPixel` vectors start `stride` after the last ones.
+template <int PerPixel, int Count, class T, class Visit>
+TFLITE_OPS_PORTABLE void for_each_at(Floats (&vectors)[Count], T* first, int64_t stride, Visit visit) {
+  TFLITE_OPS_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    if (i > 0 && i % PerPixel == 0) first = pinned(first + stride);
+    visit(vectors[i], first + i % PerPixel * kFloats);
+  }
+}
+
+template <int PerPixel, int Count>
+TFLITE_OPS_PORTABLE void prelu(Floats (&sums)[Count], const float* slopes) {
+  TFLITE_OPS_UNROLL
+  for (int v = 0; v < PerPixel; ++v) {
+    const Floats slope = load<Floats>(slopes + v * kFloats);
+    TFLITE_OPS_UNROLL
+    for (int i = v; i < Count; i += PerPixel)
+      sums[i] = bit_cast<Vec<int32_t>>(sums[i]) < 0 ? sums[i] * slope : sums[i];
+  }
+}
+
+template <int Count>
+TFLITE_OPS_PORTABLE void clamp(Floats (&sums)[Count], float least, float most) {
+  const Floats min = splat<Floats>(least);
+  const Floats max = splat<Floats>(most);
+  TFLITE_OPS_UNROLL
+  for (Floats& sum : sums) sum = lesser(greater(sum, min), max);
+}
+
+// `Count` vectors, of which each `PerPixel` start again at `channel`. How the residual is read is the
+// caller's.
+template <int PerPixel, int Count, class AddResidual>
+TFLITE_OPS_PORTABLE void apply(const Epilogue& epilogue, Floats (&sums)[Count], int64_t channel,
+                               AddResidual add_residual) {
+  for (const PointwiseOp* op = epilogue.ops; op != epilogue.ops_end; ++op) {
+    switch (op->kind) {
+      case PointwiseKind::kAddResidual:
+        add_residual();
+        break;
+      case PointwiseKind::kClamp:
+        clamp(sums, op->min, op->max);
+        break;
+      case PointwiseKind::kPrelu:
+        prelu<PerPixel>(sums, op->factors + channel);
+        break;
+    }
+  }
+}
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -1,0 +1,113 @@
+// This file itself is built for the baseline.
+#include "kernels/table.h"
+
+#include <string>
+#include <vector>
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "base/platform.h"
+#include "kernels/window/kernels.h"
+
+namespace tflite_ops {
+
+#define TFLITE_OPS_DECLARE_BUILD(isa)        \
+  namespace isa {                            \
+  extern const WindowKernels kWindowKernels; \
+  extern const F32Kernels kF32Kernels;       \
+  extern const FrameKernels kFrameKernels;   \
+  }
+TFLITE_OPS_DECLARE_BUILD(sse2)
+TFLITE_OPS_DECLARE_BUILD(avx2)
+TFLITE_OPS_DECLARE_BUILD(avx512)
+TFLITE_OPS_DECLARE_BUILD(neon64)
+TFLITE_OPS_DECLARE_BUILD(neon32)
+
+namespace {
+
+// A row fills only the columns that its features improve. For the others, an earlier row serves.
+struct Isa {
+  const char* name;
+  Features needs;
+  const Profile* profile = nullptr;
+  const WindowKernels* window = nullptr;
+  const F32Kernels* f32 = nullptr;
+  const FrameKernels* frame = nullptr;
+};
+
+#ifdef TFLITE_OPS_EMULATE_AVX512
+constexpr Features kAvx512Needs = kAvx2;
+#else
+constexpr Features kAvx512Needs = kAvx2 | kAvx512;
+#endif
+
+// From the least to the best.
+// clang-format off
+constexpr Isa kTable[] = {
+#if defined(__x86_64__)
+    {"sse2",   kSse2,        &sse2::kProfile,   &sse2::kWindowKernels,   &sse2::kF32Kernels,   &sse2::kFrameKernels},
+    {"avx2",   kAvx2,        &avx2::kProfile,   &avx2::kWindowKernels,   &avx2::kF32Kernels,   &avx2::kFrameKernels},
+    {"avx512", kAvx512Needs, &avx512::kProfile, &avx512::kWindowKernels, &avx512::kF32Kernels, &avx512::kFrameKernels},
+#elif defined(__aarch64__)
+    {"neon",   kNeon,        &neon64::kProfile, &neon64::kWindowKernels, &neon64::kF32Kernels, &neon64::kFrameKernels},
+#else
+    {"neon",   kNeon,        &neon32::kProfile, &neon32::kWindowKernels, &neon32::kF32Kernels, &neon32::kFrameKernels},
+#endif
+};
+// clang-format on
+
+std::vector<Isa> supported() {
+  const Features features = cpu_features();
+  std::vector<Isa> rows;
+  for (const Isa& isa : kTable) {
+    if ((features & isa.needs) == isa.needs) rows.push_back(isa);
+  }
+  return rows;
+}
+
+std::vector<Isa> find_allowed() {
+  std::vector<Isa> rows = supported();
+  if (rows.empty()) fail("this processor lacks ", kTable[0].name, ", which the kernels need");
+  const std::string_view limit = environment_variable("TFLITE_OPS_ISA");
+  while (!limit.empty() && !rows.empty() && rows.back().name != limit) rows.pop_back();
+  if (rows.empty()) fail("TFLITE_OPS_ISA is ", quote(limit), ", but this processor runs: ", supported_isas());
+  return rows;
+}
+
+const std::vector<Isa>& allowed() {
+  static const std::vector<Isa> rows = find_allowed();
+  return rows;
+}
+
+// The first row fills every column.
+template <class Column>
+const Column& best(const Column* Isa::* column) {
+  auto row = allowed().rbegin();
+  while (!((*row).*column)) ++row;
+  return *((*row).*column);
+}
+
+}  // namespace
+
+const Profile& profile() { return best(&Isa::profile); }
+const F32Kernels& f32_kernels() { return best(&Isa::f32); }
+const FrameKernels& frame_kernels() { return best(&Isa::frame); }
+
+const WindowKernels& window_kernels(int64_t vector_bytes) {
+  const WindowKernels* chosen = allowed().front().window;
+  for (const Isa& isa : allowed()) {
+    if (isa.window && isa.window->vector_bytes <= vector_bytes) chosen = isa.window;
+  }
+  return *chosen;
+}
+
+const char* supported_isas() {
+  static const std::string names = [] {
+    std::string list;
+    for (const Isa& isa : supported()) list += (list.empty() ? "" : " ") + std::string(isa.name);
+    return list;
+  }();
+  return names.c_str();
+}
+
+}  // namespace tflite_ops

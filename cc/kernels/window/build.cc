@@ -1,0 +1,8 @@
+#include "kernels/window/build.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+extern constexpr WindowKernels kWindowKernels = {
+    .vector_bytes = TFLITE_OPS_VECTOR_BYTES, .pool = pool, .unpool = unpool, .clamp = clamp};
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

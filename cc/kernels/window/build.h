@@ -1,0 +1,11 @@
+// What each instruction set's build of this family defines. CMake sets TFLITE_OPS_ISA.
+#pragma once
+
+#include "kernels/window/kernels.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+WindowKernelFor pool, unpool;
+ClampKernelFor clamp;
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

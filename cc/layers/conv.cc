@@ -1,0 +1,182 @@
+// CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV and Convolution2DTransposeBias: x, weights, bias? -> y.
+#include <algorithm>
+
+#include "fusion/rules.h"
+#include "layers/list.h"
+#include "tflite/context.h"
+#include "tflite/options.h"
+
+namespace tflite_ops {
+namespace {
+
+// A transposed convolution is one convolution for each cell of its stride. FCN-32s has 1024.
+constexpr int64_t kMaxPhases = 4096;
+
+// Whether a transposed convolution can give an output of this height and width.
+bool transposes_to(const WindowOptions& window, const Shape& input, const Shape& size) {
+  for (size_t axis = 0; axis < size.size(); ++axis) {
+    const int64_t stride = window.stride[axis];
+    const int64_t windows = window.padding == Padding::kSame
+                                ? ceil_div(size[axis], stride)
+                                : floor_div(size[axis] - window.kernel[axis], stride) + 1;
+    if (size[axis] <= 0 || input[kHeight + axis] != windows) return false;
+  }
+  return !size.empty();
+}
+
+class ConvLayer final : public Layer {
+ public:
+  // The weights tell the kernel's size. `declared_size` is a transposed convolution's height and width, if
+  // the file fixes them.
+  ConvLayer(ConvKind kind, WindowOptions window, Shape declared_size = {})
+      : kind_(kind), window_(std::move(window)), declared_size_(std::move(declared_size)) {}
+
+  Shape output_shape(const Node& node, const Tensors& tensors) const override {
+    check_operands(node, tensors);
+    const ConvSpec spec = spec_of(node, tensors);
+    return {tensors.shape(node.inputs[0])[kBatch], spec.y.output, spec.x.output, spec.channels};
+  }
+
+  Work unfused_work(const Node& node, const Tensors& tensors) const override {
+    Work work = pass_over(tensors, node);
+    work.products =
+        static_cast<double>(tensors.shape(node.inputs[0])[kBatch]) * spec_of(node, tensors).products();
+    return work;
+  }
+
+  void fuse(const Node& node, Fuser& fuser) const override {
+    constexpr const char* kKernelNames[] = {"conv", "depthwise", "transposed conv"};
+    ConvGroup conv;
+    conv.kernel = kKernelNames[static_cast<int>(kind_)];
+    conv.spec = spec_of(node, fuser.tensors());
+    conv.sources = {node.inputs[0]};
+    conv.weights = node.inputs[1];
+    conv.bias = node.optional_input(2);
+    conv.precedes_indices = node.precedes_indices;
+    absorb_input(fuser, conv);
+    fuser.add(std::move(conv), node);
+  }
+
+ private:
+  int64_t output_channels(const Shape& weights) const {
+    return kind_ == ConvKind::kDepthwise ? weights[kChannels] : weights[0];
+  }
+
+  void check_operands(const Node& node, const Tensors& tensors) const {
+    const Shape& input = tensors.image_shape(node.inputs[0]);
+    const Shape& weights = tensors.shape(node.inputs[1]);
+    if (weights.size() != kImageRank || count_elements(weights) == 0) {
+      fail("the weights have shape ", weights,
+           ", but must be [output channels, height, width, input channels], none of them 0");
+    }
+    if (weights[kChannels] != input[kChannels])
+      fail("the input has ", input[kChannels], " channels, but the weights take ", weights[kChannels]);
+    const int bias = node.optional_input(2);
+    if (bias != kNoTensor && count_elements(tensors.shape(bias)) != output_channels(weights)) {
+      fail("the bias has shape ", tensors.shape(bias), ", but must have one value for each of the ",
+           output_channels(weights), " output channels");
+    }
+  }
+
+  ConvSpec spec_of(const Node& node, const Tensors& tensors) const {
+    const Shape& input = tensors.shape(node.inputs[0]);
+    const Shape& weights = tensors.shape(node.inputs[1]);
+    WindowOptions window = window_;
+    window.kernel = {weights[kHeight], weights[kWidth]};
+    window = completed(window);
+    if (kind_ == ConvKind::kTransposed && count_elements(window.stride) > kMaxPhases) {
+      fail("stride ", window.stride, " is too large: the limit is ", kMaxPhases,
+           " for the product of its entries");
+    }
+    ConvSpec spec = {.kind = kind_,
+                     .y = axis_of(window, input, 0),
+                     .x = axis_of(window, input, 1),
+                     .sources = {ChannelSpan::all(input[kChannels])},
+                     .channels = output_channels(weights)};
+    spec.add_clamp(window.activation);
+    return spec;
+  }
+
+  ConvAxis axis_of(const WindowOptions& window, const Shape& input, size_t axis) const {
+    const int64_t size = input[kHeight + axis];
+    if (kind_ != ConvKind::kTransposed) return ConvAxis::shrinking(shrinking_axis(window, axis, size));
+    // After a resize, the declared size no longer fits.
+    const int64_t output = transposes_to(window, input, declared_size_)
+                               ? declared_size_[axis]
+                               : default_unpooled_size(window, axis, size);
+    return ConvAxis::growing(growing_axis(window, axis, size, output));
+  }
+
+  ConvKind kind_;
+  WindowOptions window_;
+  Shape declared_size_;
+};
+
+// The weights are always input 1.
+std::vector<int> read_operands(const BuiltinReader& node, int image, int bias) {
+  std::vector<int> inputs = {node.image(image), node.constant(1)};
+  require(node.shape(1).size() == kImageRank, "its weights do not have rank 4");
+  require(node.shape(1)[kChannels] == node.shape(image)[kChannels], "it has groups or a depth multiplier");
+  if (node.has_input(bias)) inputs.push_back(node.constant(bias));
+  return inputs;
+}
+
+template <class Params>
+WindowOptions read_window(const BuiltinReader& node) {
+  const auto& options = node.options<Params>();
+  WindowOptions window;
+  window.kernel = {node.shape(1)[kHeight], node.shape(1)[kWidth]};
+  window.stride = {options.stride_height, options.stride_width};
+  if constexpr (requires { options.dilation_height; })
+    window.dilation = {options.dilation_height, options.dilation_width};
+  window.padding = padding_from_code(options.padding);
+  window.activation = activation_from_code(options.activation);
+  return completed(window);
+}
+
+Shape fixed_height_and_width(const abi::Tensor& image) {
+  const Shape shape = shape_of(image);
+  if (shape.size() != kImageRank || is_open(image, kHeight) || is_open(image, kWidth)) return {};
+  return {shape[kHeight], shape[kWidth]};
+}
+
+}  // namespace
+
+Node read_conv(const BuiltinReader& node) {
+  const std::vector<int> inputs = read_operands(node, 0, 2);
+  return node.make(inputs, std::make_shared<ConvLayer>(ConvKind::kDense, read_window<abi::ConvParams>(node)));
+}
+
+Node read_depthwise_conv(const BuiltinReader& node) {
+  const std::vector<int> inputs = read_operands(node, 0, 2);
+  require(node.shape(1)[0] == 1, "its weights are not [1, height, width, channels]");
+  const WindowOptions window = read_window<abi::DepthwiseParams>(node);
+  return node.make(inputs, std::make_shared<ConvLayer>(ConvKind::kDepthwise, window));
+}
+
+Node read_transpose_conv(const BuiltinReader& node) {
+  const std::vector<int> inputs = read_operands(node, 2, 3);
+  const WindowOptions window = read_window<abi::TransposeConvParams>(node);
+  const Shape output = node.integers(0, kImageRank);
+  const Shape size = {output[kHeight], output[kWidth]};
+  require(transposes_to(window, node.shape(2), size), "its output's size does not follow from its input's");
+  require(count_elements(window.stride) <= kMaxPhases, "its stride is huge");
+  return node.make(inputs, std::make_shared<ConvLayer>(ConvKind::kTransposed, window, size));
+}
+
+Node read_standard_transposed_conv(const CustomReader& node) {
+  node.expect_tensors(2, 3, 1);
+  const WindowOptions window = parse_transposed_conv(node.options());
+  for (int input : node.inputs) node.expect_type("an input", input, {Type::kFloat32});
+  node.expect_type("the output", node.outputs[0], {Type::kFloat32});
+  const Shape size = fixed_height_and_width(node.tensor(node.outputs[0]));
+  Node read = node.make(std::make_shared<ConvLayer>(ConvKind::kTransposed, window, size));
+  if (!node.subgraph) return read;
+  // Weights and bias are packed once if both are constants, also behind a DEQUANTIZE.
+  std::vector<int> fixed = read.inputs;
+  for (size_t i = 1; i < fixed.size(); ++i) fixed[i] = node.subgraph->float_constant(fixed[i]);
+  if (std::count(fixed.begin(), fixed.end(), kNoTensor) == 0) read.inputs = fixed;
+  return read;
+}
+
+}  // namespace tflite_ops

@@ -1,0 +1,159 @@
+#include "ops/conv/direct.h"
+
+#include <algorithm>
+
+#include "kernels/table.h"
+
+namespace tflite_ops {
+
+DirectConv::DirectConv(ConvSpec spec)
+    : spec_(std::move(spec)),
+      tiling_(spec_),
+      kernel_(f32_kernels().conv(tiling_.tile)),
+      epilogue_(spec_, tiling_.merged) {
+  int64_t largest_block = 1;
+  for (const Phase& y : tiling_.ys) {
+    for (const Phase& x : tiling_.xs) {
+      const int64_t steps = y.taps * x.taps * spec_.tap_depth() / tiling_.fold;
+      const int64_t block_size = count_elements({steps + 1, tiling_.block_lanes}, INT32_MAX);
+      parts_.push_back({.y = y, .x = x, .weights = packed_size_, .block_size = block_size});
+      packed_size_ = count_elements({packed_size_ + blocks() * block_size});
+      largest_block = std::max(largest_block, block_size);
+      most_segments_ = std::max<int64_t>(most_segments_, y.taps * x.taps * spec_.sources.size());
+    }
+  }
+  const int64_t panel_blocks = profile().caches.panel_bytes / kFloatBytes / largest_block;
+  panel_channels_ = tiling_.block_channels * std::max<int64_t>(panel_blocks, 1);
+  packed_ = Buffer<float>(packed_size_);
+}
+
+Margins DirectConv::margins() const {
+  // A depthwise block reads whole vectors, even where the channels end before it does.
+  const int64_t pixels_read =
+      spec_.kind == ConvKind::kDepthwise ? ceil_div(blocks() * tiling_.block_channels, spec_.channels) : 1;
+  Margins margins;
+  for (const Phase& x : tiling_.xs) {
+    if (x.taps == 0) continue;
+    const int64_t last_tap = x.first_input + (x.outputs - 1) * x.input_step + (x.taps - 1) * x.tap_spacing;
+    margins.left = std::max(margins.left, -x.first_input);
+    margins.right = std::max(margins.right, last_tap + pixels_read - spec_.x.input);
+  }
+  return margins;
+}
+
+void DirectConv::pack(const float* weights, const float* bias) {
+  std::fill_n(packed_.get(), packed_size_, 0.0f);
+  for (const Part& part : parts_) {
+    for (int64_t channel = 0; channel < merged_channels(); ++channel) {
+      float* block = packed_.get() + part.weights + channel / tiling_.block_channels * part.block_size;
+      float* lanes = block + channel % tiling_.block_channels * tiling_.fold;
+      if (bias) *lanes = bias[channel % spec_.channels];
+      pack_channel(part, channel, weights, lanes + tiling_.block_lanes);
+    }
+  }
+}
+
+// `lanes` are those of this channel in the block's first step.
+void DirectConv::pack_channel(const Part& part, int64_t channel, const float* weights, float* lanes) const {
+  const bool depthwise = spec_.kind == ConvKind::kDepthwise;
+  const int64_t output = channel % spec_.channels;
+  const int64_t depth = spec_.tap_depth();
+  // Each further pixel of a transposed convolution's merged ones meets the next column of the kernel.
+  const int64_t shift = depthwise ? 0 : channel / spec_.channels;
+  int64_t lane = 0;
+  for (int64_t j = 0; j < part.y.taps; ++j) {
+    for (int64_t i = 0; i < part.x.taps; ++i) {
+      const int64_t y = part.y.first_weight + j * part.y.weight_step;
+      const int64_t x = part.x.first_weight + i * part.x.weight_step + shift;
+      const int64_t cell = y * spec_.x.kernel + x;
+      const int64_t first = depthwise ? cell * spec_.channels + output
+                                      : (output * spec_.y.kernel * spec_.x.kernel + cell) * depth;
+      for (int64_t input = 0; input < depth; ++input) {
+        if (x >= 0 && x < spec_.x.kernel) lanes[lane] = weights[first + input];
+        if (++lane < tiling_.fold) continue;
+        lane = 0;
+        lanes += tiling_.block_lanes;
+      }
+    }
+  }
+}
+
+// Lists the segments of a part's output row number `output`, and counts them. Rows in the padding have none.
+int64_t DirectConv::list_segments(const Part& part, const ConvData& data, int64_t image, int64_t output,
+                                  Segment* segments) const {
+  const Phase& y = part.y;
+  const Phase& x = part.x;
+  const int64_t taps_at_once = reads_taps_at_once(spec_, x) ? x.taps : 1;
+  int64_t count = 0;
+  int64_t weights = tiling_.block_lanes;  // The bias comes first.
+  for (int64_t j = 0; j < y.taps; ++j) {
+    const int64_t row = y.first_input + output * y.input_step + j * y.tap_spacing;
+    for (int64_t i = 0; i < x.taps; i += taps_at_once) {
+      const int64_t column = x.first_input + i * x.tap_spacing;
+      for (size_t s = 0; s < spec_.sources.size(); ++s) {
+        const ChannelSpan& source = spec_.sources[s];
+        const int64_t length = spec_.kind == ConvKind::kDepthwise ? 1 : taps_at_once * source.count;
+        if (row >= 0 && row < spec_.y.input) {
+          const float* pixels = data.sources[s].row(image * spec_.y.input + row);
+          segments[count++] = {.input = pixels + column * source.pixel_stride + source.first,
+                               .stride = x.input_step * source.pixel_stride,
+                               .length = static_cast<int32_t>(length),
+                               .weights = static_cast<int32_t>(weights)};
+        }
+        weights += length * tiling_.block_channels;
+      }
+    }
+  }
+  return count;
+}
+
+// Whether neighbouring rows can be taken as one long row.
+bool DirectConv::rows_join(const ConvData& data) const {
+  if (!spec_.y.is_pointwise() || !spec_.x.is_pointwise() || spec_.x.input % tiling_.merged != 0) return false;
+  const auto gapless = [&](const Rows& rows, int64_t channels) {
+    return rows.stride == spec_.x.input * channels * kFloatBytes;
+  };
+  for (size_t i = 0; i < spec_.sources.size(); ++i) {
+    if (!gapless(data.sources[i], spec_.sources[i].pixel_stride)) return false;
+  }
+  return gapless(data.output, spec_.channels) &&
+         (spec_.residual_channels == 0 || gapless(data.residual, spec_.residual_channels));
+}
+
+void DirectConv::run(const ConvData& data, Range rows) const {
+  const int64_t joined = rows_join(data) ? rows.size() : 1;
+  for (int64_t first = 0; first < merged_channels(); first += panel_channels_) {
+    const Range panel = {first, std::min(first + panel_channels_, merged_channels())};
+    for (int64_t row = rows.begin; row < rows.end; row += joined) run_row(data, row, joined, panel);
+  }
+}
+
+void DirectConv::run_row(const ConvData& data, int64_t row, int64_t joined, Range channels) const {
+  const int64_t image = row / spec_.y.output;
+  const int64_t y = row % spec_.y.output;
+  const int64_t y_step = tiling_.ys.front().output_step;
+  auto* segments = static_cast<Segment*>(data.scratch);
+  for (size_t phase = 0; phase < tiling_.xs.size(); ++phase) {
+    const Part& part = parts_[y % y_step * tiling_.xs.size() + phase];
+    const int64_t last = part.x.first_output + (part.x.outputs - 1) * part.x.output_step;
+    const bool cut_short = last + tiling_.merged > spec_.x.output;
+    const int64_t first_block = channels.begin / tiling_.block_channels;
+    ConvRun run = {.segments = segments,
+                   .segment_count = list_segments(part, data, image, y / y_step, segments),
+                   .pixels = joined * part.x.outputs - cut_short,
+                   .channels = channels,
+                   .weights = packed_.get() + part.weights + first_block * part.block_size,
+                   .block_size = part.block_size,
+                   .epilogue = epilogue_.at(data, row, part.x.first_output, part.x.output_step)};
+    kernel_(run);
+    if (!cut_short) continue;
+    // The row ends within its last merged pixel.
+    for (int64_t i = 0; i < run.segment_count; ++i) segments[i].input += run.pixels * segments[i].stride;
+    run.pixels = 1;
+    run.channels.end = std::min(channels.end, (spec_.x.output - last) * spec_.channels);
+    run.epilogue = epilogue_.at(data, row, last, part.x.output_step);
+    kernel_(run);
+  }
+}
+
+}  // namespace tflite_ops

@@ -1,0 +1,46 @@
+// Channels-last float tensors, as the layers around pools see them.
+#pragma once
+
+#include "base/buffer.h"
+
+namespace tflite_ops {
+
+constexpr int64_t kFloatBytes = sizeof(float);
+constexpr int64_t kLineFloats = kCacheLine / kFloatBytes;
+
+// A tensor whose rows, counted through the whole batch, may have gaps between them.
+struct Rows {
+  uintptr_t start = 0;  // An integer, as row 0 may lie outside the memory that holds the rows in use.
+  int64_t stride = 0;   // In bytes.
+
+  // `memory` is where row `first` lies.
+  static Rows at(const void* memory, int64_t stride, int64_t first = 0) {
+    return {reinterpret_cast<uintptr_t>(memory) - static_cast<uintptr_t>(first * stride), stride};
+  }
+
+  template <class T = float>
+  T* row(int64_t index) const {
+    return reinterpret_cast<T*>(start + static_cast<uintptr_t>(index * stride));
+  }
+};
+
+// Zero pixels on either side of each row.
+struct Margins {
+  int64_t left = 0, right = 0;
+  bool any() const { return left > 0 || right > 0; }
+};
+
+// Some neighbouring channels of a tensor that has `pixel_stride` of them.
+struct ChannelSpan {
+  int64_t first, count, pixel_stride;
+
+  static ChannelSpan all(int64_t channels) {
+    return {.first = 0, .count = channels, .pixel_stride = channels};
+  }
+  static ChannelSpan zeros(int64_t channels) { return {.first = 0, .count = channels, .pixel_stride = 0}; }
+
+  bool is_all() const { return count == pixel_stride; }
+  bool is_zeros() const { return pixel_stride == 0; }
+};
+
+}  // namespace tflite_ops

@@ -1,0 +1,56 @@
+#include "ops/window/pool.h"
+
+#include "kernels/table.h"
+#include "kernels/window/element.h"
+#include "ops/window/activation.h"
+
+namespace tflite_ops {
+namespace {
+
+template <class T, class I>
+bool pool_window(const Sweep& sweep, const WindowData& data, const Site& site, int64_t pooled) {
+  for (int64_t channel = 0; channel < sweep.geometry.channels; ++channel) {
+    const Maximum<T> maximum = pool_element(sweep.geometry, static_cast<const T*>(data.full), site, channel);
+    static_cast<T*>(data.pooled)[pooled + channel] = maximum.value;
+    static_cast<I*>(data.indices)[pooled + channel] =
+        static_cast<I>(maximum.index) + static_cast<I>(sweep.settings.index_bias);
+  }
+  return true;
+}
+
+Sweep::Scalar* scalar_pool(Type values, Type indices) {
+  return with_value_type(values, [indices](auto value) {
+    using T = decltype(value);
+    return with_index_type(indices, [](auto index) { return &pool_window<T, decltype(index)>; });
+  });
+}
+
+}  // namespace
+
+Pool::Pool(const WindowOptions& options, const TensorSpec& input, Type index_type)
+    : plan_(plan_pool(options, input, index_type)),
+      sweep_(plan_, &WindowKernels::pool, scalar_pool(input.type, index_type)),
+      activation_(options.activation) {
+  sweep_.settings.index_bias = options.index_bias;
+}
+
+void Pool::run(const WindowData& data, ThreadPool& threads) const {
+  if (count_elements(plan_.pooled.shape) == 0) return;
+  threads.run(pooled_rows(plan_.geometry), rows_per_task(plan_),
+              [&](Range rows, int) { run_rows(data, rows); });
+}
+
+void Pool::run_rows(const WindowData& data, Range rows) const {
+  sweep_.run(data, rows);
+  const int64_t row = plan_.geometry.x.pooled * plan_.geometry.channels;
+  activate(activation_, plan_.pooled, data.pooled, {rows.begin * row, rows.end * row});
+}
+
+int64_t rows_per_task(const WindowPlan& plan) {
+  const Geometry& g = plan.geometry;
+  const int64_t row = greater<int64_t>(g.x.pooled * g.channels, 1);
+  return ceil_div(ceil_div(profile().caches.window_task_bytes / size_of(plan.pooled.type), window_cells(g)),
+                  row);
+}
+
+}  // namespace tflite_ops

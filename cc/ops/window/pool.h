@@ -1,0 +1,28 @@
+// Max pooling with indices, on the CPU.
+#pragma once
+
+#include "base/thread_pool.h"
+#include "ops/window/sweep.h"
+
+namespace tflite_ops {
+
+class Pool {
+ public:
+  // Takes completed options.
+  Pool(const WindowOptions& options, const TensorSpec& input, Type index_type);
+
+  const WindowPlan& plan() const { return plan_; }
+
+  void run(const WindowData& data, ThreadPool& threads) const;
+  void run_rows(const WindowData& data, Range pooled_rows) const;
+
+ private:
+  WindowPlan plan_;
+  Sweep sweep_;
+  Clamp activation_;
+};
+
+// How many pooled rows make a piece of work that is worth handing to another thread.
+int64_t rows_per_task(const WindowPlan& plan);
+
+}  // namespace tflite_ops

@@ -1,0 +1,215 @@
+#include "ops/window/scatter.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/window/element.h"
+
+namespace tflite_ops {
+namespace {
+
+// The fill runs only this far ahead of the values, so that they land on lines that are still in the cache.
+constexpr int64_t kFillAhead = 1024;
+
+// Smaller outputs are not worth another thread.
+constexpr int64_t kLeastShare = 1 << 16;
+
+// The output's elements from the first row that a row of windows touches to the last.
+Range rows_reached(const Geometry& g, const Site& site) {
+  const auto row = [&](bool last) {
+    const auto clip = [last](const Axis& axis, int64_t window) {
+      return std::clamp<int64_t>(position(axis, window, last ? axis.kernel - 1 : 0), 0, axis.full - 1);
+    };
+    return (site.image * g.z.full + clip(g.z, site.z)) * g.y.full + clip(g.y, site.y);
+  };
+  return {row(false) * g.x.full * g.channels, (row(true) + 1) * g.x.full * g.channels};
+}
+
+}  // namespace
+
+// One thread's range of the output's elements: it fills them, and writes the values that land there.
+class Scatter::Share {
+ public:
+  Share(const Scatter& scatter, const WindowData& data, Range share)
+      : scatter_(scatter), g_(scatter.plan_.geometry), data_(data), share_(share), filled_(share.begin) {
+    run_.output = data.full;
+    run_.channels = g_.channels;
+    run_.saturates = scatter.plan_.full.scale > 0;
+    run_.zero_point = scatter.empty_value();
+  }
+
+  void write(Range rows) {
+    g_.window_index ? write_window_offsets(rows) : write_flat_indices(rows);
+    fill_to(share_.end);
+  }
+
+ private:
+  void start_row(int64_t row) {
+    row_element_ = row * g_.x.pooled * g_.channels;
+    run_.values = static_cast<const char*>(data_.pooled) + row_element_ * size_of(scatter_.plan_.pooled.type);
+    run_.indices =
+        static_cast<const char*>(data_.indices) + row_element_ * size_of(scatter_.plan_.indices.type);
+  }
+
+  // A flat index does not depend on its window, so some rows of an image are taken as one.
+  void write_flat_indices(Range rows) {
+    const int64_t image_rows = g_.z.pooled * g_.y.pooled;
+    const int64_t most = ceil_div(kFillAhead, g_.x.pooled * g_.channels);
+    for (int64_t row = rows.begin, count; row < rows.end; row += count) {
+      count = std::min(most, image_rows - row % image_rows);
+      site_ = site_of_row(g_, row + count - 1);
+      fill_to(rows_reached(g_, site_).end);
+      start_row(row);
+      expect_flat_indices();
+      write_pixels({0, count * g_.x.pooled});
+    }
+  }
+
+  void write_window_offsets(Range rows) {
+    const Range inner = inner_windows(g_.x);
+    site_ = site_of_row(g_, rows.begin);
+    for (int64_t row = rows.begin; row < rows.end; ++row, next_row(g_, site_)) {
+      const Range reach = rows_reached(g_, site_);
+      if (reach.end <= share_.begin || reach.begin >= share_.end) continue;
+      fill_to(reach.end);
+      start_row(row);
+      for (int64_t x = 0, end; x < g_.x.pooled; x = end) {
+        end = x >= inner.begin && x < inner.end ? inner.end : x + 1;
+        expect_window_offsets(x, reach.begin >= share_.begin && reach.end <= share_.end);
+        write_pixels({x, end});
+      }
+    }
+  }
+
+  void fill_to(int64_t end) {
+    if (end <= filled_) return;
+    end = std::min(end + kFillAhead, share_.end);
+    scatter_.fill(data_.full, {filled_, end});
+    filled_ = end;
+  }
+
+  void expect_flat_indices() {
+    run_.origin = unpool_target(g_, site_, 0, 0);
+    run_.scale = g_.channel_step ? 1 : g_.channels;
+    run_.channel_step = 1 - g_.channel_step;
+    run_.limit = std::min((filled_ - run_.origin) / run_.scale, index_count(g_));
+  }
+
+  void expect_window_offsets(int64_t x, bool in_share) {
+    run_.origin = (site_.image * full_pixels(g_) + origin_pixel(g_, site_)) * g_.channels;
+    run_.pixel_step = g_.x.stride * g_.channels;
+    run_.channel_step = 1;
+    run_.offsets = scatter_.tap_offsets_.data();
+    const Range zs = real_taps(g_.z, site_.z);
+    const Range ys = real_taps(g_.y, site_.y);
+    const Range xs = real_taps(g_.x, x);
+    const auto whole = [](Range taps, const Axis& axis) {
+      return taps.begin == 0 && taps.end == axis.kernel;
+    };
+    run_.limit = in_share ? window_cells(g_) : 0;
+    run_.allowed = whole(zs, g_.z) && whole(ys, g_.y) && whole(xs, g_.x) ? ~uint64_t{0} : 0;
+    if (run_.allowed || window_cells(g_) > std::numeric_limits<uint64_t>::digits) return;
+    for_each_real_tap(g_, {site_.image, site_.z, site_.y, x},
+                      [&](int64_t offset, int64_t) { run_.allowed |= uint64_t{1} << offset; });
+  }
+
+  void write_pixels(Range pixels) {
+    const int64_t end = pixels.end * g_.channels;
+    int64_t next = pixels.begin * g_.channels;
+    while ((next = scatter_.kernel_(run_, {next, end})) < end) write_unexpected(next++);
+  }
+
+  // Writes an element that the kernel's quick test refused. The fill must pass its cell first, or a later
+  // fill would erase it.
+  void write_unexpected(int64_t i) {
+    const Site site = {site_.image, site_.z, site_.y, i / g_.channels};
+    const int64_t target = scatter_.target(data_.indices, site, i % g_.channels, row_element_ + i);
+    if (target < share_.begin || target >= share_.end) return;
+    fill_to(target + 1);
+    // More is filled now, so the quick test can admit more.
+    if (!g_.window_index) expect_flat_indices();
+    // A run in which every index lands on the target.
+    ScatterRun one = run_;
+    one.origin = target;
+    one.pixel_step = 0;
+    one.channel_step = 0;
+    one.scale = 0;
+    one.offsets = nullptr;
+    one.limit = INT64_MAX;
+    scatter_.kernel_(one, {i, i + 1});
+  }
+
+  const Scatter& scatter_;
+  const Geometry& g_;
+  const WindowData data_;
+  const Range share_;
+  int64_t filled_;
+  Site site_{};
+  int64_t row_element_ = 0;
+  ScatterRun run_{};
+};
+
+Scatter::Scatter(const WindowPlan& plan, Overlap overlap, const char* advice)
+    : plan_(plan),
+      kernel_(scatter_kernel(plan.pooled.type, plan.indices.type, overlap == Overlap::kSum)),
+      advice_(advice) {
+  const Geometry& g = plan_.geometry;
+  for (int64_t cell = 0; g.window_index && cell < window_cells(g); ++cell) {
+    const int64_t row = cell / g.x.kernel;
+    tap_offsets_.push_back(tap_distance(g, row / g.y.kernel, row % g.y.kernel, cell % g.x.kernel) *
+                           g.channels);
+  }
+}
+
+void Scatter::fill(void* output, Range elements) const {
+  const int size = size_of(plan_.full.type);
+  const auto count = static_cast<size_t>(elements.end - elements.begin);
+  if (count == 0) return;
+  char* first = static_cast<char*>(output) + elements.begin * size;
+  if (size == 2 && empty_value() != 0) {
+    std::fill_n(reinterpret_cast<int16_t*>(first), count, static_cast<int16_t>(empty_value()));
+  } else {
+    std::memset(first, empty_value(), count * size);
+  }
+}
+
+int64_t Scatter::target(const void* indices, const Site& site, int64_t channel, int64_t element) const {
+  return with_index_type(plan_.indices.type, [&](auto zero) {
+    const auto index = static_cast<const decltype(zero)*>(indices)[element];
+    const int64_t target = unpool_target(plan_.geometry, site, channel, read_index(index));
+    if (target < 0) fail_on_index(plan_.geometry, static_cast<double>(index), element, advice_);
+    return target;
+  });
+}
+
+void Scatter::check_rows(const void* indices, Range rows) const {
+  const Geometry& g = plan_.geometry;
+  int64_t element = rows.begin * g.x.pooled * g.channels;
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    for (Site site = site_of_row(g, row); site.x < g.x.pooled; ++site.x) {
+      for (int64_t channel = 0; channel < g.channels; ++channel) target(indices, site, channel, element++);
+    }
+  }
+}
+
+void Scatter::run(const WindowData& data, ThreadPool& threads) const {
+  const Geometry& g = plan_.geometry;
+  const int64_t elements = count_elements(plan_.full.shape);
+  if (count_elements(plan_.pooled.shape) == 0) return fill(data.full, {0, elements});
+  if (elements == 0) return check_rows(data.indices, {0, pooled_rows(g)});
+
+  // Threads own parts of the output, so the order of writes to a cell is the same for any number of them.
+  // A flat index can land anywhere in its period of images, which therefore stays whole.
+  const int64_t image_rows = g.z.pooled * g.y.pooled;
+  const int64_t image_size = elements / g.images;
+  const int64_t band_size = g.window_index ? g.x.full * g.channels : g.period * image_size;
+  const int64_t bands = elements / band_size;
+  const int64_t task_bands = std::max(ceil_div(bands, threads.threads()), ceil_div(kLeastShare, band_size));
+  threads.run(bands, task_bands, [&](Range part, int) {
+    const Range share = {part.begin * band_size, part.end * band_size};
+    Share(*this, data, share)
+        .write({share.begin / image_size * image_rows, ceil_div(share.end, image_size) * image_rows});
+  });
+}
+
+}  // namespace tflite_ops

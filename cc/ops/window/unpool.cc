@@ -1,0 +1,145 @@
+#include "ops/window/unpool.h"
+
+#include <atomic>
+
+#include "base/buffer.h"
+#include "kernels/table.h"
+#include "kernels/window/element.h"
+#include "ops/window/activation.h"
+#include "ops/window/pool.h"
+
+namespace tflite_ops {
+namespace {
+
+// Touching every cell of a window pays while a vector serves about as many values as that.
+constexpr double kMostMergedCellsPerLane = 1.5;
+
+template <class T, class I>
+bool unpool_window(const Sweep& sweep, const WindowData& data, const Site& site, int64_t pooled) {
+  const Geometry& g = sweep.geometry;
+  const T* values = static_cast<const T*>(data.pooled) + pooled;
+  const I* indices = static_cast<const I*>(data.indices) + pooled;
+  const int64_t origin = origin_pixel(g, site);
+  const int64_t first = site.image * full_pixels(g) + origin;
+  const int64_t origin_code = flat_index(g, site.image, origin, 0);
+  int64_t placed = 0;
+  for_each_real_tap(g, site, [&](int64_t offset, int64_t distance) {
+    T* output = static_cast<T*>(data.full) + (first + distance) * g.channels;
+    int64_t code = g.window_index ? offset : origin_code + distance * g.pixel_step;
+    for (int64_t channel = 0; channel < g.channels; ++channel, code += g.channel_step) {
+      const bool hit = read_index(indices[channel]) == code;
+      const T choices[] = {static_cast<T>(sweep.settings.fill), values[channel]};
+      output[channel] = choices[hit];
+      placed += hit;
+    }
+  });
+  return placed == g.channels;
+}
+
+Sweep::Scalar* scalar_unpool(Type values, Type indices) {
+  return with_storage_type(values, [indices](auto value) {
+    using T = decltype(value);
+    return with_index_type(indices, [](auto index) { return &unpool_window<T, decltype(index)>; });
+  });
+}
+
+bool leaves_no_gaps(const Axis& axis) {
+  return axis.kernel >= axis.stride && (axis.dilation == 1 || axis.kernel == 1);
+}
+
+// Whether overlapping windows are best written whole, each over those before it.
+bool merging_pays(const Sweep& sweep) {
+  const Geometry& g = sweep.geometry;
+  const bool overlap_without_gaps =
+      !windows_tile(g) && leaves_no_gaps(g.z) && leaves_no_gaps(g.y) && leaves_no_gaps(g.x);
+  return overlap_without_gaps && sweep.vectors && g.channels >= sweep.lanes &&
+         static_cast<double>(window_cells(g)) <= kMostMergedCellsPerLane * sweep.lanes;
+}
+
+// The cells of an axis that windows with no gaps cover.
+int64_t covered(const Axis& axis) {
+  return greater<int64_t>(lesser(position(axis, axis.pooled - 1) + axis.kernel, axis.full), 0);
+}
+
+bool fits_exactly(const Axis& axis) { return axis.pad == 0 && axis.full == axis.pooled * axis.stride; }
+
+// Streaming pays only when every store helps to complete a cache line.
+bool writes_whole_lines(const WindowPlan& plan) {
+  const Geometry& g = plan.geometry;
+  const int64_t group = g.channels == 1 && g.x.stride <= 2 && fits_exactly(g.x) ? g.x.pooled : g.channels;
+  return group * size_of(plan.full.type) % kCacheLine == 0;
+}
+
+}  // namespace
+
+Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const TensorSpec& indices,
+               const char* advice)
+    : plan_(plan_unpool(options, values, indices)),
+      sweep_(plan_, &WindowKernels::unpool, scalar_unpool(values.type, indices.type)),
+      streaming_sweep_(sweep_),
+      scatter_(plan_, options.overlap, advice),
+      activation_(options.activation) {
+  sweep_.settings.fill = scatter_.empty_value();
+  streaming_sweep_.settings.fill = scatter_.empty_value();
+  if (count_bytes(plan_.full) >= profile().caches.stream_bytes && writes_whole_lines(plan_) &&
+      !activation_.active()) {
+    streaming_sweep_.settings.writes = Writes::kStream;
+  }
+  if (options.overlap == Overlap::kLast && merging_pays(sweep_)) {
+    sweep_.settings.writes = Writes::kMerge;
+    sweep_.scalar = [](const Sweep&, const WindowData&, const Site&, int64_t) { return false; };
+    streaming_sweep_ = sweep_;
+  }
+}
+
+const Sweep& Unpool::sweep_for(const void* output, bool keep_in_cache) const {
+  return keep_in_cache || reinterpret_cast<uintptr_t>(output) % kCacheLine != 0 ? sweep_ : streaming_sweep_;
+}
+
+void Unpool::run(const WindowData& data, ThreadPool& threads, bool keep_in_cache) const {
+  // The scatter takes over if a flat index leaves its window, and finds the index to blame if one is bad.
+  if (!run_windows(data, threads, sweep_for(data.full, keep_in_cache))) scatter_.run(data, threads);
+  activate(activation_, plan_.full, data.full, {0, count_elements(plan_.full.shape)});
+}
+
+bool Unpool::run_windows(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const {
+  const Geometry& g = plan_.geometry;
+  const bool merges = sweep.settings.writes == Writes::kMerge;
+  if ((!merges && !windows_tile(g)) || count_elements(plan_.pooled.shape) == 0) return false;
+  // Overlapping windows must be written in order, so a thread takes whole images.
+  const int64_t task_rows = round_up(rows_per_task(plan_), merges ? g.z.pooled * g.y.pooled : 1);
+  std::atomic<bool> placed{true};
+  threads.run(pooled_rows(g), task_rows, [&](Range rows, int) {
+    if (placed && !sweep.run(data, rows)) placed = false;
+  });
+  if (placed) fill_margins(data.full);
+  return placed;
+}
+
+// Fills what lies beyond the last window on each axis.
+void Unpool::fill_margins(void* output) const {
+  const Geometry& g = plan_.geometry;
+  int64_t step = g.channels;
+  const int64_t elements = g.images * full_pixels(g) * g.channels;
+  for (const Axis* axis : {&g.x, &g.y, &g.z}) {
+    const int64_t begin = covered(*axis) * step;
+    step *= axis->full;
+    for (int64_t start = 0; begin < step && start < elements; start += step)
+      scatter_.fill(output, {start + begin, start + step});
+  }
+}
+
+bool Unpool::splits_into_rows() const {
+  const Geometry& g = plan_.geometry;
+  return g.window_index && windows_tile(g) && g.z.full == 1 && fits_exactly(g.z) && fits_exactly(g.y) &&
+         fits_exactly(g.x);
+}
+
+void Unpool::run_rows(const WindowData& data, Range rows, bool keep_in_cache) const {
+  if (!sweep_for(data.full, keep_in_cache).run(data, rows)) check_rows(data.indices, rows);
+  const Geometry& g = plan_.geometry;
+  const int64_t size = g.y.stride * g.x.full * g.channels;
+  activate(activation_, plan_.full, data.full, {rows.begin * size, rows.end * size});
+}
+
+}  // namespace tflite_ops

@@ -1,0 +1,88 @@
+#include "tflite/node_reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "tflite/context.h"
+
+namespace tflite_ops {
+
+const abi::Tensor& BuiltinReader::tensor(int index) const { return tensor_at(subgraph_.context, index); }
+
+Shape BuiltinReader::shape(int input) const { return shape_of(tensor(node_.input(input))); }
+
+bool BuiltinReader::is_image(int index) const {
+  const abi::Tensor& found = tensor(index);
+  return found.type == abi::kFloat32 && !found.sparsity && shape_of(found).size() == kImageRank;
+}
+
+int BuiltinReader::image(int input) const {
+  require(is_image(node_.input(input)), "its input is not a float32 tensor of rank 4");
+  return node_.input(input);
+}
+
+int BuiltinReader::constant(int input) const {
+  const int index = subgraph_.float_constant(node_.input(input));
+  require(index != kNoTensor, "its weights are not float32 or float16 constants");
+  require(count_elements(shape(input)) > 0 && shape_of(tensor(index)) == shape(input),
+          "its weights are empty, or change their shape");
+  return index;
+}
+
+bool BuiltinReader::is_per_channel(int input, int image) const {
+  if (subgraph_.float_constant(node_.input(input)) == kNoTensor) return false;
+  const Shape values = shape(input);
+  const Shape pixels = shape(image);
+  if (values.size() > kImageRank || pixels.size() != kImageRank) return false;
+  const int64_t count = count_elements(values);
+  return count == 1 || (count == values.back() && count == pixels[kChannels]);
+}
+
+Shape BuiltinReader::integers(int input, size_t count) const {
+  const abi::Tensor& list = tensor(node_.input(input));
+  require(is_constant(list) && list.type == abi::kInt32 && list.bytes == count * sizeof(int32_t),
+          "its sizes or bounds are not int32 constants of the length that we take");
+  std::vector<int32_t> values(count);
+  std::memcpy(values.data(), list.data, list.bytes);
+  return {values.begin(), values.end()};
+}
+
+Node BuiltinReader::make(std::vector<int> inputs, std::shared_ptr<const Layer> layer) const {
+  const std::vector<int> outputs(node_.io.outputs->begin(), node_.io.outputs->end());
+  require(outputs.size() == 1 && is_image(outputs[0]), "its output is not one float32 tensor of rank 4");
+  return {.inputs = std::move(inputs), .outputs = outputs, .layer = std::move(layer)};
+}
+
+CustomReader::CustomReader(const abi::Context& context, const abi::Node& node, const Subgraph* whole)
+    : subgraph(whole),
+      inputs(node.inputs->begin(), node.inputs->end()),
+      outputs(node.outputs->begin(), node.outputs->end()),
+      context_(context),
+      node_(node) {
+  while (!inputs.empty() && inputs.back() == kNoTensor) inputs.pop_back();
+}
+
+const abi::Tensor& CustomReader::tensor(int index) const { return tensor_at(context_, index); }
+
+void CustomReader::expect_tensors(size_t least, size_t most, size_t output_count) const {
+  if (inputs.size() < least || inputs.size() > most) {
+    fail("the node has ", inputs.size(), " inputs, but must have ", least,
+         least == most ? "" : " or " + text(most));
+  }
+  if (outputs.size() != output_count)
+    fail("the node has ", outputs.size(), " outputs, but must have ", output_count);
+}
+
+Type CustomReader::expect_type(const char* what, int index, std::initializer_list<Type> allowed) const {
+  const Type type = spec_of(tensor(index)).type;
+  if (std::count(allowed.begin(), allowed.end(), type)) return type;
+  std::string names;
+  for (Type choice : allowed) names += (names.empty() ? "" : " or ") + std::string(name_of(choice));
+  fail(what, " is ", name_of(type), ", but must be ", names);
+}
+
+Node CustomReader::make(std::shared_ptr<const Layer> layer) const {
+  return {.inputs = inputs, .outputs = outputs, .layer = std::move(layer)};
+}
+
+}  // namespace tflite_ops

@@ -1,0 +1,84 @@
+// What the files in layers/ read a node with.
+#pragma once
+
+#include <string_view>
+
+#include "base/error.h"
+#include "fusion/graph.h"
+#include "tflite/subgraph.h"
+
+namespace tflite_ops {
+
+// Leaves the node with the runtime unless `condition` holds. `reason` is a clause about the node.
+inline void require(bool condition, const char* reason) {
+  if (!condition) fail(reason);
+}
+
+// Reads a builtin op. Inputs go by their place in the node, and tensors are returned by the runtime's
+// numbers. Each method fails, with the reason, if the node is not of a form that we run: the runtime then
+// judges it.
+class BuiltinReader {
+ public:
+  BuiltinReader(const Subgraph& subgraph, const Subgraph::Node& node) : subgraph_(subgraph), node_(node) {}
+
+  template <class Options>
+  const Options& options() const {
+    require(node_.io.builtin_data, "it has no options");
+    return *static_cast<const Options*>(node_.io.builtin_data);
+  }
+
+  int input_count() const { return node_.io.inputs->size; }
+  bool has_input(int input) const { return node_.input(input) != kNoTensor; }
+
+  // As the file declares it.
+  Shape shape(int input) const;
+
+  // A float32 tensor of rank 4.
+  int image(int input) const;
+
+  // A float32 or float16 constant.
+  int constant(int input) const;
+
+  // Whether `input` is a constant with one value, or with one for each channel of `image`.
+  bool is_per_channel(int input, int image) const;
+
+  // The values of an int32 constant.
+  Shape integers(int input, size_t count) const;
+
+  // The node of a layer that gives one image.
+  Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer) const;
+
+ private:
+  const abi::Tensor& tensor(int index) const;
+  bool is_image(int index) const;
+
+  const Subgraph& subgraph_;
+  const Subgraph::Node& node_;
+};
+
+// Reads a custom op. No one else would run it, so a failure is an error in the model.
+class CustomReader {
+ public:
+  // The op resolver has no subgraph to give.
+  CustomReader(const abi::Context& context, const abi::Node& node, const Subgraph* subgraph);
+
+  std::string_view options() const { return options_of(node_); }
+  const abi::Tensor& tensor(int index) const;
+
+  // Fails unless the node has from `least` to `most` inputs, and this many outputs.
+  void expect_tensors(size_t least, size_t most, size_t output_count) const;
+
+  // Returns the tensor's type.
+  Type expect_type(const char* what, int tensor, std::initializer_list<Type> allowed) const;
+
+  Node make(std::shared_ptr<const Layer> layer) const;
+
+  const Subgraph* const subgraph;
+  std::vector<int> inputs, outputs;
+
+ private:
+  const abi::Context& context_;
+  const abi::Node& node_;
+};
+
+}  // namespace tflite_ops
