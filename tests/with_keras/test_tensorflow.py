@@ -53,7 +53,9 @@ def test_the_frozen_enet(shared, tmp_path, capfd):
     x = np.asarray(Image.fromarray(astronaut()).resize((480, 360)), np.float32)[None] / 255
     with v1.Session(graph=tf.Graph()) as session:
         tf.import_graph_def(v1.GraphDef.FromString(source.read_bytes()), name="")
-        keep_all = {op.outputs[0]: 1 for op in session.graph.get_operations() if op.name.endswith("keep_prob")}
+        keep_all = {
+            op.outputs[0]: 1 for op in session.graph.get_operations() if op.name.endswith("keep_prob")
+        }
         expected = session.run("ENet/logits_to_softmax:0", {"input:0": x, **keep_all})
     [scores] = run(output.read_bytes(), x)
     assert_labels_agree(np.moveaxis(scores, -1, 1), np.moveaxis(expected, -1, 1))
@@ -125,7 +127,10 @@ def test_named_ends_cut_a_graph(freeze, tmp_path):
 
 def test_training_switches_are_given_values(freeze, caplog):
     def build(picture):
-        is_training, keep = v1.placeholder(tf.bool, name="is_training"), v1.placeholder(tf.float32, name="keep")
+        is_training, keep = (
+            v1.placeholder(tf.bool, name="is_training"),
+            v1.placeholder(tf.float32, name="keep"),
+        )
         v1.disable_control_flow_v2()
         try:
             y = tf.cond(is_training, lambda: picture + tf.random.normal(picture.shape), lambda: conv(picture))
@@ -212,3 +217,14 @@ def test_the_page(tmp_path, monkeypatch):
     names = {}
     exec("\n".join(code_blocks("tensorflow.md")), names)
     assert op_counts(names["data"]) == {"MaxPoolingWithArgmax2D": 1, "MaxUnpooling2D": 1}
+
+
+def test_a_conditional_on_the_input_stays_and_the_function_still_saves(tmp_path):
+    @tf.function(input_signature=[tf.TensorSpec((1, 3))])
+    def levelled(x):
+        return tf.cond(tf.reduce_max(x) > 1, lambda: x / 255, lambda: x)
+
+    content, x = tflite_ops.convert(levelled), np.float32([[0, 0.5, 1]])
+    assert_outputs(run(content, x) + run(content, 255 * x), [x, x])
+    tf.saved_model.save(tf.Module(), str(tmp_path), levelled.get_concrete_function())
+    assert_outputs(run(tflite_ops.convert(tmp_path), 255 * x), [x])

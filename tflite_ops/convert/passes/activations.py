@@ -7,7 +7,7 @@ import numpy as np
 
 from tflite_ops.convert.base import Array
 from tflite_ops.convert.base.emit import activation_of, sole_reader
-from tflite_ops.convert.passes.constants import absorb
+from tflite_ops.convert.passes.names import absorb
 from tflite_ops.convert.passes.sizes import broadcasts_into
 from tflite_ops.graph import Graph, Node, Tensor
 from tflite_ops.graph.schema import enum_code

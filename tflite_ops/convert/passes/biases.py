@@ -6,7 +6,8 @@ import numpy as np
 
 from tflite_ops.convert.base import Array
 from tflite_ops.convert.base.emit import activation_of, sole_reader
-from tflite_ops.convert.passes.constants import absorb, is_plain_constant
+from tflite_ops.convert.passes.constants import is_plain_constant
+from tflite_ops.convert.passes.names import absorb
 from tflite_ops.graph import Graph, Node, Tensor
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tflite_ops.convert.base.emit import bypass, set_sizes
 from tflite_ops.convert.base.evaluate import evaluate
-from tflite_ops.graph import Graph, Model, Node, Tensor
+from tflite_ops.graph import Graph, Model, Tensor
 
 _FOLDABLE = {
     *("ADD", "SUB", "MUL", "DIV", "FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MINIMUM", "NEG", "SQRT", "RSQRT"),
@@ -39,14 +39,6 @@ def is_plain_constant(tensor: Tensor) -> bool:
     return (
         tensor.data is not None and not tensor.quantization and not tensor.extras and not tensor.dtype.names
     )
-
-
-def absorb(graph: Graph, node: Node, reader: Node) -> None:
-    """`node` now does the work of its one `reader` too. The tensor keeps the name of the first layer."""
-    if reader.outputs[0] not in graph.outputs:
-        reader.outputs[0].name = node.outputs[0].name or reader.outputs[0].name
-    node.outputs = reader.outputs
-    graph.nodes.remove(reader)
 
 
 def remove_reshapes(graph: Graph) -> None:

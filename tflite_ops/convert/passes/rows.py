@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tflite_ops.convert.base.emit import Emitter
+from tflite_ops.convert.passes.names import inner_name
 from tflite_ops.convert.passes.transposes import ELEMENTWISE
 from tflite_ops.graph import Graph, Node, Tensor
 
@@ -27,7 +28,9 @@ def keep_rows(graph: Graph) -> None:
             node.options = copy.copy(node.options)
             node.options.axis = (0, 1, 3)[node.options.axis]
         output = node.outputs[0]
-        node.outputs = [replace(output, name="", shape=(*output.shape[:2], 1, output.shape[2]))]
+        node.outputs = [
+            replace(output, name=inner_name(graph, output), shape=(*output.shape[:2], 1, output.shape[2]))
+        ]
         shape = Tensor.constant(output.shape, np.int32)
         graph.replace(node, [node, Node("RESHAPE", [node.outputs[0], shape], [output])])
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tflite_ops.convert.base.emit import bypass, set_sizes
+from tflite_ops.convert.passes.names import inner_name
 from tflite_ops.graph import Graph, Node, Tensor
 
 ELEMENTWISE = {
@@ -118,7 +119,7 @@ def _sink(graph: Graph, node: Node) -> None:
         bits = getattr(node.options, mask)
         setattr(node.options, mask, sum((bits >> axis & 1) << moved for axis, moved in enumerate(order)))
     output = node.outputs[0]
-    early = set_sizes(replace(output, name=""), [output.sizes[axis] for axis in back])
+    early = set_sizes(replace(output, name=inner_name(graph, output)), [output.sizes[axis] for axis in back])
     node.outputs = [early]
     graph.replace(node, [node, Node("TRANSPOSE", [early, Tensor.constant(order, np.int32)], [output])])
 

@@ -88,9 +88,7 @@ def _with_true_batch(function: Function, inputs: Arrays) -> Function:
 
     if error := failure(1):
         shapes = ", ".join(str(x.shape) for x in inputs)
-        raise ConversionError(
-            f"{function.name} does not run on inputs of shape {shapes}: {error}"
-        )
+        raise ConversionError(f"{function.name} does not run on inputs of shape {shapes}: {error}")
     if not any(is_open) or not failure(2):
         return function
     closed = {

@@ -1,5 +1,6 @@
 """A graph with no variables, and the tensors that are its ends."""
 
+import copy
 import difflib
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -9,7 +10,9 @@ from typing import Any
 
 import tensorflow as tf
 from google.protobuf.message import DecodeError
+from tensorflow.python.eager import context
 
+from tflite_ops.convert.frontends.tensorflow.library import rename_functions
 from tflite_ops.convert.frontends.tensorflow.names import downstream_of
 from tflite_ops.errors import ArgumentError, ConversionError
 from tflite_ops.keras.saved import root_cause
@@ -38,7 +41,11 @@ class Frozen:
 
     def call(self, tensors: Sequence[Any]) -> dict[str, Any]:
         fed = dict(zip(self.inputs.values(), tensors, strict=True))
-        results = tf.import_graph_def(self.definition, fed, list(self.outputs.values()), name="")
+        definition = copy.deepcopy(self.definition)
+        rename_functions(definition)
+        for function in definition.library.function:
+            context.context().add_function_def(function)
+        results = tf.import_graph_def(definition, fed, list(self.outputs.values()), name="")
         return dict(zip(self.outputs, results, strict=True))
 
     def rewired(self, changes: Mapping[str, str], added: Sequence[Any] = ()) -> "Frozen":
@@ -49,8 +56,7 @@ class Frozen:
                 tensor = changes[tensor]
             return tensor
 
-        whole = tf.compat.v1.GraphDef()
-        whole.CopyFrom(self.definition)
+        whole = copy.deepcopy(self.definition)
         whole.node.extend(added)
         for node in whole.node:
             node.input[:] = [name if name.startswith("^") else final(_tensor(name)) for name in node.input]

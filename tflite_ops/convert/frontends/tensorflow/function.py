@@ -153,11 +153,12 @@ def _tracer(
 
 def _order_ends(graph: Graph, inputs: list[str], outputs: list[str], examples: Arrays) -> None:
     """Gives the inputs and outputs the source's order, and its names in the signature."""
-    [signature] = graph.signatures
-    graph.inputs = [graph.inputs[signature.inputs[f"x{n}"]] for n in range(len(inputs))]
-    graph.outputs = [graph.outputs[signature.outputs[f"output_{n}"]] for n in range(len(outputs))]
+    # If it cannot save the function, the converter writes no signature and keeps the order.
+    for signature in graph.signatures:
+        graph.inputs = [graph.inputs[signature.inputs[f"x{n}"]] for n in range(len(inputs))]
+        graph.outputs = [graph.outputs[signature.outputs[f"output_{n}"]] for n in range(len(outputs))]
     positions = ({name: n for n, name in enumerate(names)} for names in (inputs, outputs))
-    graph.signatures = [Signature(signature.key, *positions)]
+    graph.signatures = [Signature(tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY, *positions)]
     # TensorFlow starts each open axis at 1, which is too small for most windows.
     for tensor, example in zip(graph.inputs, examples, strict=True):
         tensor.shape = (*tensor.shape[:1], *example.shape[1:])

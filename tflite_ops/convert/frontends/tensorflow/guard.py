@@ -6,6 +6,7 @@ from typing import Any
 
 from tensorflow.python.framework import op_def_registry
 
+from tflite_ops.convert.frontends.tensorflow.library import references
 from tflite_ops.errors import ConversionError
 
 # Of the ops that TensorFlow calls stateful, those whose state stays within the graph.
@@ -52,8 +53,7 @@ def _with_calls(nodes: Iterable[Any], library: Any, called: Iterable[str] = ()) 
     functions = set(bodies)
     pending = [*nodes, *(node for name in called for node in bodies.pop(name, ()))]
     for node in pending:
-        attributes = node.attr.values()
-        for name in node.op, *(f.name for value in attributes for f in (value.func, *value.list.func)):
+        for name in node.op, *(f.name for f in references(node)):
             pending += bodies.pop(name, ())
         if node.op not in functions or op_def_registry.get(node.op):
             yield node

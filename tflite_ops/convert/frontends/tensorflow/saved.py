@@ -13,12 +13,14 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 from tflite_ops.convert.frontends.tensorflow.frozen import Frozen
 from tflite_ops.convert.frontends.tensorflow.function import named_outputs
 from tflite_ops.convert.frontends.tensorflow.guard import refuse_side_effects_of_loading
+from tflite_ops.convert.frontends.tensorflow.library import rename_functions
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError, Error
 from tflite_ops.keras.saved import root_cause
 
 FILE = "saved_model.pb"
 _DEFAULT_SIGNATURE = "serving_default"
 _SERVING_TAGS = ["serve"]
+_KEEPS_WHOLE = ("_noinline", "_nospecialize")
 
 
 def load(folder: Path, signature: str | None) -> Frozen:
@@ -80,15 +82,19 @@ def freeze_function(function: Any) -> Frozen:
 
 def _freeze(name: str, function: Any) -> Frozen:
     definition = function.graph.as_graph_def()
+    rename_functions(definition)
     # Freezing inlines every call. A tagged function, such as one of our layers, must stay whole.
     for called in definition.library.function:
-        if "_implements" in called.attr:
-            called.attr["_noinline"].b = called.attr["_nospecialize"].b = True
+        for key in _KEEPS_WHOLE if "_implements" in called.attr else ():
+            called.attr[key].b = True
     try:
         with mock.patch.object(function.graph, "as_graph_def", return_value=definition):
             frozen, flat = convert_variables_to_constants_v2_as_graph(function, lower_control_flow=False)
     except (tf.errors.OpError, TypeError, ValueError) as error:
         raise ConversionError(f"TensorFlow cannot freeze {name}: {root_cause(error)}") from error
+    for called in flat.library.function:
+        for key in _KEEPS_WHOLE:
+            called.attr.pop(key, None)
     given = {node.name: node.attr["_user_specified_name"].s.decode() for node in definition.node}
     inputs = {given[x.op.name] or x.op.name: x.name for x in frozen.inputs}
     names = [key for key, y in named_outputs(function.structured_outputs).items() if y is not None]

@@ -1,5 +1,6 @@
 """Removes what a graph kept from its training: branches that are never taken, and dropouts."""
 
+import copy
 import logging
 import math
 from dataclasses import replace
@@ -68,8 +69,7 @@ def _without_control_edges(frozen: Frozen) -> Frozen:
     """They tie in assertions and updates of statistics. Only a branch or a loop that remains needs them."""
     if any(node.op == "Switch" for node in frozen.definition.node):
         return frozen
-    definition = tf.compat.v1.GraphDef()
-    definition.CopyFrom(frozen.definition)
+    definition = copy.deepcopy(frozen.definition)
     for node in definition.node:
         node.input[:] = [name for name in node.input if not name.startswith("^")]
     return replace(frozen, definition=definition).rewired({})
