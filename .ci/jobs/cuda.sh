@@ -2,9 +2,9 @@
 source "$(dirname "$0")/../common.sh"
 
 # One folder serves both builds, so that the CPU kernels are compiled once.
-build cuda -DTFLITE_OPS_CUDA=ON -DTFLITE_OPS_EMULATE_CUDA=OFF -DCMAKE_CUDA_ARCHITECTURES=90 \
+build cuda -DTFLITE_OPS_CUDA=ON -DTFLITE_OPS_CUDA_RUNTIME= -DCMAKE_CUDA_ARCHITECTURES=90 \
   -DCMAKE_SHARED_LINKER_FLAGS=-Wl,--no-undefined
-build cuda -DTFLITE_OPS_EMULATE_CUDA=ON
+build cuda "-DTFLITE_OPS_CUDA_RUNTIME=$root/tests/with_cuda/emulator"
 
 enter cuda 3.11
 install_torch

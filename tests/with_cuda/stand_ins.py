@@ -1,4 +1,4 @@
-"""PyTorch and CuPy with host memory for a device, for a library built with TFLITE_OPS_EMULATE_CUDA."""
+"""PyTorch and CuPy with host memory for a device, for a library built against emulator/."""
 
 import contextlib
 import ctypes
