@@ -8,6 +8,7 @@ namespace tflite_ops {
 // How many bytes some piece of work may touch, so that it stays in the cache that it is meant for.
 struct Caches {
   int64_t sparse_weight_bytes = 28 << 10;  // First level: a sparse convolution's pass along a row.
+  int64_t plane_block_bytes = 24 << 10;    // Also first level: small planes that are pooled as channels.
   int64_t panel_bytes = 64 << 10;          // The weights of a dense convolution's pass along a row.
   int64_t frame_tile_bytes = 64 << 10;     // The source columns of a tile of a frame that is being scaled.
   int64_t task_bytes = 320 << 10;          // Second level: the rows of one task,

@@ -47,6 +47,21 @@ TEST(Threads, PoolAndUnpool) {
   expect_right_results({.make = with_ballast<random_pair>, .count = 30, .size = 70, .threads = 2});
 }
 
+// An odd number of planes, so that the last block overlaps the one before it.
+Model many_small_planes(Choices& choices, int planes) {
+  Builder builder;
+  Window window({3, 3}, {2, 2});
+  window.layout = "channels_first";
+  window.index = choices.of({"window", "plane", "tensor"});
+  const int x = builder.input({1, planes, 7, 7});
+  builder.unpool(builder.pool(x, window, Dialect::kOwn, abi::kInt32), window, Dialect::kOwn);
+  return builder.build();
+}
+
+TEST(Threads, ManySmallPlanes) {
+  expect_right_results({.make = with_ballast<many_small_planes>, .count = 6, .size = 3001, .threads = 2});
+}
+
 TEST(Threads, FusedNetworks) {
   expect_right_results({.make = with_ballast<random_network>, .count = 16, .size = 36, .threads = 2});
 }

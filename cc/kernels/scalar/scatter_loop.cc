@@ -20,6 +20,15 @@ TFLITE_OPS_PORTABLE void write(T& cell, T value, const ScatterRun& run) {
   cell = Sums ? add_values(cell, value) : value;
 }
 
+// `write_one` advances `i`. Unrolled by hand, as compilers leave a loop with an early exit alone.
+template <bool Unrolled = true, class Write>
+TFLITE_OPS_PORTABLE void write_while(const int64_t& i, int64_t end, const Write& write_one) {
+  while (Unrolled && end - i >= 4 && write_one() && write_one() && write_one() && write_one()) {
+  }
+  while (i < end && write_one()) {
+  }
+}
+
 // Writes the elements from `i` to `end`, whose origins are `step` apart, and returns where it stopped.
 template <class T, class I, bool Sums, bool Window>
 TFLITE_OPS_PORTABLE int64_t write_stretch(const ScatterRun& run, int64_t i, int64_t end, int64_t origin,
@@ -38,19 +47,38 @@ TFLITE_OPS_PORTABLE int64_t write_stretch(const ScatterRun& run, int64_t i, int6
     first += static_cast<uintptr_t>(step) * sizeof(T);
     return true;
   };
-  // Unrolled by hand, as compilers leave a loop with an early exit alone.
-  while (!Sums && end - i >= 4 && write_one() && write_one() && write_one() && write_one()) {
-  }
-  while (i < end && write_one()) {
-  }
+  write_while<!Sums>(i, end, write_one);
   return i;
+}
+
+// Looks each value's channel up, which is quicker than a short loop for each pixel.
+template <class T, class I>
+TFLITE_OPS_PORTABLE int64_t write_cycles(const ScatterRun& run, Range elements) {
+  T* output = static_cast<T*>(run.output) + run.origin;
+  for (int64_t start = elements.begin - elements.begin % run.cycle_length; start < elements.end;
+       start += run.cycle_length) {
+    const T* values = static_cast<const T*>(run.values) + start;
+    const I* indices = static_cast<const I*>(run.indices) + start;
+    const int64_t end = lesser(run.cycle_length, elements.end - start);
+    int64_t i = greater<int64_t>(elements.begin - start, 0);
+    write_while(i, end, [&]() TFLITE_OPS_INLINE {
+      const auto index = static_cast<uint64_t>(read_index(indices[i]));
+      if (__builtin_expect(index >= run.limit, 0)) return false;
+      output[index * run.scale + run.channel_cycle[i]] = values[i];
+      ++i;
+      return true;
+    });
+    if (i < end) return start + i;
+  }
+  return elements.end;
 }
 
 // Takes a copy, which the writes cannot alias.
 template <class T, class I, bool Sums, bool Window>
 int64_t scatter_as(const ScatterRun run, Range elements) {
   int64_t i = elements.begin;
-  if (!Window && run.scale == 1 && (run.channel_step == 0 || run.channels == 1)) {
+  if (!Window && !Sums && run.channel_cycle) return write_cycles<T, I>(run, elements);
+  if (!Window && run.scale == 1 && run.pixel_step == 0 && (run.channel_step == 0 || run.channels == 1)) {
     return write_stretch<T, I, Sums, Window>(run, i, elements.end, run.origin, 0, 1);
   }
   // With one channel, the whole run is one stretch.
@@ -63,7 +91,12 @@ int64_t scatter_as(const ScatterRun run, Range elements) {
   int64_t end = i - i % run.channels;
   while (i < elements.end) {
     end = lesser(end + run.channels, elements.end);
-    i = write_stretch<T, I, Sums, Window>(run, i, end, origin, run.channel_step, run.scale);
+    // With constants for the steps, the loop over a small plane is a fifth faster.
+    if (!Window && !Sums && run.channel_step == 0 && run.scale == 1) {
+      i = write_stretch<T, I, Sums, Window>(run, i, end, origin, 0, 1);
+    } else {
+      i = write_stretch<T, I, Sums, Window>(run, i, end, origin, run.channel_step, run.scale);
+    }
     if (i < end) break;
     pixel += run.pixel_step;
     origin = pixel;

@@ -2,7 +2,10 @@
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
-extern constexpr WindowKernels kWindowKernels = {
-    .vector_bytes = TFLITE_OPS_VECTOR_BYTES, .pool = pool, .unpool = unpool, .clamp = clamp};
+extern constexpr WindowKernels kWindowKernels = {.vector_bytes = TFLITE_OPS_VECTOR_BYTES,
+                                                 .pool = pool,
+                                                 .unpool = unpool,
+                                                 .clamp = clamp,
+                                                 .transpose = transpose};
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

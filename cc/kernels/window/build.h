@@ -7,5 +7,6 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 
 WindowKernelFor pool, unpool;
 ClampKernelFor clamp;
+TransposeKernelFor transpose;
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

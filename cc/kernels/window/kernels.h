@@ -57,10 +57,15 @@ using WindowKernelFor = WindowKernel*(Type values, Type indices);
 using ClampKernel = void(void* data, Range elements, const void* bounds);
 using ClampKernelFor = ClampKernel*(Type values);
 
+// `output` gets `columns` rows.
+using TransposeKernel = void(const void* input, int64_t rows, int64_t columns, void* output);
+using TransposeKernelFor = TransposeKernel*(Type elements);
+
 struct WindowKernels {
   int vector_bytes;
   WindowKernelFor *pool, *unpool;
   ClampKernelFor* clamp;
+  TransposeKernelFor* transpose;
 };
 
 }  // namespace tflite_ops

@@ -30,12 +30,22 @@ Sweep::Scalar* scalar_pool(Type values, Type indices) {
 Pool::Pool(const WindowOptions& options, const TensorSpec& input, Type index_type)
     : plan_(plan_pool(options, input, index_type)),
       sweep_(plan_, &WindowKernels::pool, scalar_pool(input.type, index_type)),
-      activation_(options.activation) {
+      activation_(options.activation),
+      small_planes_(SmallPlanes::of(plan_)) {
   sweep_.settings.index_bias = options.index_bias;
+  if (small_planes_) {
+    block_pool_ = std::make_unique<Pool>(SmallPlanes::block_options(options),
+                                         small_planes_->block_spec(options, input), index_type);
+  }
 }
 
 void Pool::run(const WindowData& data, ThreadPool& threads) const {
   if (count_elements(plan_.pooled.shape) == 0) return;
+  if (small_planes_) {
+    const Range rows = {0, pooled_rows(block_pool_->plan_.geometry)};
+    small_planes_->pool(data, threads, [&](const WindowData& block) { block_pool_->run_rows(block, rows); });
+    return;
+  }
   threads.run(pooled_rows(plan_.geometry), rows_per_task(plan_),
               [&](Range rows, int) { run_rows(data, rows); });
 }

@@ -1,7 +1,10 @@
 // Max pooling with indices, on the CPU.
 #pragma once
 
+#include <memory>
+
 #include "base/thread_pool.h"
+#include "ops/window/small_planes.h"
 #include "ops/window/sweep.h"
 
 namespace tflite_ops {
@@ -20,6 +23,8 @@ class Pool {
   WindowPlan plan_;
   Sweep sweep_;
   Clamp activation_;
+  std::optional<SmallPlanes> small_planes_;
+  std::unique_ptr<const Pool> block_pool_;  // For one block of those.
 };
 
 // How many pooled rows make a piece of work that is worth handing to another thread.

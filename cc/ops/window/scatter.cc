@@ -9,7 +9,10 @@ namespace tflite_ops {
 namespace {
 
 // The fill runs only this far ahead of the values, so that they land on lines that are still in the cache.
-constexpr int64_t kFillAhead = 1024;
+constexpr int64_t kFillAhead = 4096;
+
+// Pixels with fewer channels are written several at a time, in stretches of about this many values.
+constexpr int64_t kChannelCycle = 256;
 
 // Smaller outputs are not worth another thread.
 constexpr int64_t kLeastShare = 1 << 16;
@@ -39,7 +42,13 @@ class Scatter::Share {
   }
 
   void write(Range rows) {
-    g_.window_index ? write_window_offsets(rows) : write_flat_indices(rows);
+    if (g_.window_index) {
+      write_window_offsets(rows);
+    } else if (g_.channels == 1 && g_.period == 1 && full_pixels(g_) < kFillAhead) {
+      write_small_planes(rows);
+    } else {
+      write_flat_indices(rows);
+    }
     fill_to(share_.end);
   }
 
@@ -51,17 +60,36 @@ class Scatter::Share {
         static_cast<const char*>(data_.indices) + row_element_ * size_of(scatter_.plan_.indices.type);
   }
 
-  // A flat index does not depend on its window, so some rows of an image are taken as one.
+  // A flat index does not depend on its window, so some rows of one period of images are taken as one.
   void write_flat_indices(Range rows) {
-    const int64_t image_rows = g_.z.pooled * g_.y.pooled;
+    const int64_t period_rows = g_.period * g_.z.pooled * g_.y.pooled;
     const int64_t most = ceil_div(kFillAhead, g_.x.pooled * g_.channels);
     for (int64_t row = rows.begin, count; row < rows.end; row += count) {
-      count = std::min(most, image_rows - row % image_rows);
+      count = std::min(most, period_rows - row % period_rows);
       site_ = site_of_row(g_, row + count - 1);
       fill_to(rows_reached(g_, site_).end);
       start_row(row);
       expect_flat_indices();
       write_pixels({0, count * g_.x.pooled});
+    }
+  }
+
+  // Some planes at a time. To the kernel each is a pixel, with the plane's values for its channels.
+  void write_small_planes(Range rows) {
+    const int64_t plane_rows = g_.z.pooled * g_.y.pooled;
+    const int64_t most_rows = ceil_div(kFillAhead, full_pixels(g_)) * plane_rows;
+    run_.channels = plane_rows * g_.x.pooled;
+    run_.pixel_step = full_pixels(g_);
+    run_.scale = 1;
+    run_.limit = full_pixels(g_);
+    for (int64_t row = rows.begin; row < rows.end; row += most_rows) {
+      const Range batch = {row, std::min(row + most_rows, rows.end)};
+      fill_to(batch.end / plane_rows * full_pixels(g_));
+      start_row(row);
+      run_.origin = row / plane_rows * full_pixels(g_);
+      const int64_t elements = batch.size() * g_.x.pooled;
+      // Whole planes are filled, so the quick test refuses only an index that names no cell.
+      if (scatter_.kernel_(run_, {0, elements}) < elements) scatter_.check_rows(data_.indices, batch);
     }
   }
 
@@ -92,6 +120,10 @@ class Scatter::Share {
     run_.origin = unpool_target(g_, site_, 0, 0);
     run_.scale = g_.channel_step ? 1 : g_.channels;
     run_.channel_step = 1 - g_.channel_step;
+    if (!scatter_.channel_cycle_.empty()) {
+      run_.channel_cycle = scatter_.channel_cycle_.data();
+      run_.cycle_length = std::ssize(scatter_.channel_cycle_);
+    }
     run_.limit = std::min((filled_ - run_.origin) / run_.scale, index_count(g_));
   }
 
@@ -135,6 +167,7 @@ class Scatter::Share {
     one.channel_step = 0;
     one.scale = 0;
     one.offsets = nullptr;
+    one.channel_cycle = nullptr;
     one.limit = INT64_MAX;
     scatter_.kernel_(one, {i, i + 1});
   }
@@ -158,6 +191,11 @@ Scatter::Scatter(const WindowPlan& plan, Overlap overlap, const char* advice)
     const int64_t row = cell / g.x.kernel;
     tap_offsets_.push_back(tap_distance(g, row / g.y.kernel, row % g.y.kernel, cell % g.x.kernel) *
                            g.channels);
+  }
+  if (!g.window_index && g.channel_step == 0 && g.channels > 1 && g.channels < kChannelCycle) {
+    channel_cycle_.resize(kChannelCycle / g.channels * g.channels);
+    for (size_t i = 0; i < channel_cycle_.size(); ++i)
+      channel_cycle_[i] = static_cast<uint8_t>(i % g.channels);
   }
 }
 

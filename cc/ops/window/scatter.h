@@ -32,7 +32,8 @@ class Scatter {
   WindowPlan plan_;
   ScatterKernel* kernel_;
   const char* advice_;
-  std::vector<int64_t> tap_offsets_;  // In elements, by window offset.
+  std::vector<int64_t> tap_offsets_;    // In elements, by window offset.
+  std::vector<uint8_t> channel_cycle_;  // See ScatterRun.
 };
 
 }  // namespace tflite_ops

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "kernels/table.h"
 #include "kernels/window/element.h"
 #include "ops/window/activation.h"
@@ -78,7 +79,8 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
       sweep_(plan_, &WindowKernels::unpool, scalar_unpool(values.type, indices.type)),
       streaming_sweep_(sweep_),
       scatter_(plan_, options.overlap, advice),
-      activation_(options.activation) {
+      activation_(options.activation),
+      small_planes_(SmallPlanes::of(plan_)) {
   sweep_.settings.fill = scatter_.empty_value();
   streaming_sweep_.settings.fill = scatter_.empty_value();
   if (count_bytes(plan_.full) >= profile().caches.stream_bytes && writes_whole_lines(plan_) &&
@@ -90,6 +92,11 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
     sweep_.scalar = [](const Sweep&, const WindowData&, const Site&, int64_t) { return false; };
     streaming_sweep_ = sweep_;
   }
+  if (small_planes_ && plan_.geometry.window_index) {
+    block_unpool_ = std::make_unique<Unpool>(SmallPlanes::block_options(options),
+                                             small_planes_->block_spec(options, values),
+                                             small_planes_->block_spec(options, indices));
+  }
 }
 
 const Sweep& Unpool::sweep_for(const void* output, bool keep_in_cache) const {
@@ -97,9 +104,25 @@ const Sweep& Unpool::sweep_for(const void* output, bool keep_in_cache) const {
 }
 
 void Unpool::run(const WindowData& data, ThreadPool& threads, bool keep_in_cache) const {
+  if (block_unpool_) return run_small_planes(data, threads);
   // The scatter takes over if a flat index leaves its window, and finds the index to blame if one is bad.
-  if (!run_windows(data, threads, sweep_for(data.full, keep_in_cache))) scatter_.run(data, threads);
+  // It is also the quickest for the flat indices of small planes.
+  if (small_planes_ || !run_windows(data, threads, sweep_for(data.full, keep_in_cache)))
+    scatter_.run(data, threads);
   activate(activation_, plan_.full, data.full, {0, count_elements(plan_.full.shape)});
+}
+
+void Unpool::run_small_planes(const WindowData& data, ThreadPool& threads) const {
+  try {
+    small_planes_->unpool(data, threads, [&](const WindowData& block) {
+      ThreadPool caller(1);
+      block_unpool_->run(block, caller, true);
+    });
+  } catch (const Error&) {
+    // That error counts the elements of a block. This one counts the caller's.
+    check_rows(data.indices, {0, pooled_rows(plan_.geometry)});
+    throw;
+  }
 }
 
 bool Unpool::run_windows(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const {

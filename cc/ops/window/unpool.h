@@ -1,7 +1,10 @@
 // Max unpooling, on the CPU.
 #pragma once
 
+#include <memory>
+
 #include "ops/window/scatter.h"
+#include "ops/window/small_planes.h"
 #include "ops/window/sweep.h"
 
 namespace tflite_ops {
@@ -26,6 +29,7 @@ class Unpool {
 
  private:
   const Sweep& sweep_for(const void* output, bool keep_in_cache) const;
+  void run_small_planes(const WindowData& data, ThreadPool& threads) const;
   bool run_windows(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const;
   void fill_margins(void* output) const;
 
@@ -33,6 +37,8 @@ class Unpool {
   Sweep sweep_, streaming_sweep_;
   Scatter scatter_;
   Clamp activation_;
+  std::optional<SmallPlanes> small_planes_;
+  std::unique_ptr<const Unpool> block_unpool_;  // For one block of those, if the indices are window offsets.
 };
 
 }  // namespace tflite_ops

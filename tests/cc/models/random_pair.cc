@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "models/random_layers.h"
@@ -7,6 +8,7 @@ namespace tflite_ops::test {
 namespace {
 
 constexpr int kMostOddValues = 8;
+constexpr int kSmallSide = 11;
 
 // The more axes, the shorter they are, and the last is the longest.
 Ints random_shape(Choices& choices, int size, int axes, bool channels_first) {
@@ -17,9 +19,14 @@ Ints random_shape(Choices& choices, int size, int axes, bool channels_first) {
     shape.push_back(random_channels(choices));
     return shape;
   }
-  // Channels-first rows are the long ones that vectors lie along.
-  shape.back() *= choices.of({1, 4});
-  shape.insert(shape.begin() + 1, choices.between(1, 3));
+  // Vectors lie along long rows, or across many small planes.
+  const bool many_planes = choices.one_in(4);
+  if (many_planes) {
+    for (int& side : shape) side = std::min(side, kSmallSide);
+  } else {
+    shape.back() *= choices.of({1, 4});
+  }
+  shape.insert(shape.begin() + 1, many_planes ? random_channels(choices) : choices.between(1, 3));
   return shape;
 }
 
