@@ -23,6 +23,7 @@ namespace tflite_ops {
   BUILTIN(54, PRELU, 2, read_prelu) \
   BUILTIN(65, SLICE, 3, read_slice) \
   BUILTIN(67, TRANSPOSE_CONV, 4, read_transpose_conv) \
+  BUILTIN(98, LEAKY_RELU, 1, read_leaky_relu) \
   /* The end of the list. */
 // clang-format on
 
