@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from running import assert_close, load, run
 
-from tflite_ops.graph import read_model
+from tflite_ops.graph import read_model, table
+from tflite_ops.graph.builder.base import result
 from tflite_ops.reasons import why_left, why_not_absorbed
 from tflite_ops.runtime import groups
 
@@ -91,6 +92,7 @@ class RandomGraph(networks.Layers):
         branch = self.pick(
             lambda: self.act(x),
             lambda: self.relu(x),
+            lambda: self.builtin("LEAKY_RELU", [x], [result(x)], table("LeakyReluOptions", alpha=0.3))[0],
             lambda: self.add(self.mul(x, per_channel), per_channel, self.activation()),
             lambda: self.add(x, self.earlier(x), self.activation()),
             lambda: self.act(self.add(self.earlier(x), self.conv(x, channels))),
