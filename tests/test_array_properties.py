@@ -5,6 +5,7 @@ import mmap
 
 import numpy as np
 import pytest
+import reference
 from reference import random_case, stray_indices
 
 import tflite_ops
@@ -82,3 +83,27 @@ def test_large_outputs_that_bypass_the_cache(dtype, index_dtype, layout, shape):
     for offset in range(4):
         cells = (*[slice(None)] * first, slice(offset // 2, None, 2), slice(offset % 2, None, 2))
         assert np.array_equal(out[cells], np.where(indices == offset, values, 0))
+
+
+@pytest.mark.parametrize("channels", [8, 16, 20, 41, 48, 50])
+@pytest.mark.parametrize("index", ["window", "plane", "image", "tensor"])
+@pytest.mark.parametrize("padding", [0, 1])
+def test_overlapping_3x3_windows_of_narrow_pixels(channels, index, padding):
+    """They have a kernel of their own. The values differ from the pool's, so the order of writes shows."""
+    random = np.random.default_rng(channels)
+    x = random.normal(size=(2, 9, 12, channels)).astype(np.float32)
+    window = {
+        "kernel_size": [3, 3],
+        "stride": [2, 2],
+        "padding": [(padding, padding)] * 2,
+        "dilation": [1, 1],
+        "layout": "channels_last",
+        "index": index,
+    }
+    _, indices = reference.pool(x, **window)
+    values = random.normal(size=indices.shape).astype(np.float32)
+    expected = reference.unpool(values, indices, **window, output_size=(9, 12))
+    for index_dtype in ["int32", "int64", "float32", *["uint8"] * (index == "window")]:
+        out = guarded(np.full_like(x, 77), at_end=True)
+        tflite_ops.max_unpool(values, indices.astype(index_dtype), **window, output_size=(9, 12), out=out)
+        np.testing.assert_array_equal(out, expected, index_dtype)

@@ -41,6 +41,7 @@ struct WindowRun {
   float index_bias;                         // Added to the float indices that a pool writes.
   int32_t fill;                             // What an unpool writes to empty cells.
   Writes writes;
+  bool is_3x3_stride_2;  // In two dimensions, with no dilation.
 };
 
 // Indices are worked on in lanes as wide as the values, or as the stored indices if those are wider.

@@ -57,6 +57,13 @@ bool merging_pays(const Sweep& sweep) {
          static_cast<double>(window_cells(g)) <= kMostMergedCellsPerLane * sweep.lanes;
 }
 
+bool is_3x3_stride_2(const Geometry& g) {
+  const auto matches = [](const Axis& axis) {
+    return axis.kernel == 3 && axis.stride == 2 && axis.dilation == 1;
+  };
+  return g.z.kernel == 1 && matches(g.y) && matches(g.x);
+}
+
 // The cells of an axis that windows with no gaps cover.
 int64_t covered(const Axis& axis) {
   return greater<int64_t>(lesser(position(axis, axis.pooled - 1) + axis.kernel, axis.full), 0);
@@ -89,6 +96,7 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
   }
   if (options.overlap == Overlap::kLast && merging_pays(sweep_)) {
     sweep_.settings.writes = Writes::kMerge;
+    sweep_.settings.is_3x3_stride_2 = is_3x3_stride_2(plan_.geometry);
     sweep_.scalar = [](const Sweep&, const WindowData&, const Site&, int64_t) { return false; };
     streaming_sweep_ = sweep_;
   }
