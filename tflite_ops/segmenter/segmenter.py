@@ -110,9 +110,7 @@ class Segmenter:
         self.meaning = self._meaning.kind
         self.classes = self._meaning.classes
         self.class_names = _class_names(notes, self.classes)
-        self._reading = ends.Reading(
-            (self.meaning or LOGITS).encode(), self._meaning.threshold, self.classes
-        )
+        self._reading = ends.Reading((self.meaning or LOGITS).encode(), self._meaning.threshold, self.classes)
         self._label_type = np.uint8 if self.classes <= ends.BYTE_CLASSES else np.uint16
         if video:
             self._need_alpha("video")

@@ -9,10 +9,16 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 using Integers = Vec<int32_t>;
 using Words = Vec<uint32_t>;
 
-RowMixer* mixer_for(Type type);
+// Rows are read in blocks of this many vectors of floats.
+constexpr int kParts = 4;
+constexpr int kBlock = kParts * kFloats;
+
+BandKernel turn_bytes;
+BandKernel turn_floats;
+BandKernel* mixer_for(Type type);
 void write_rows(const RowWrite& write);
-void make_levels(const LevelRun& run);
-void fill_columns(int32_t* columns, int64_t count, ptrdiff_t step, int32_t value);
+LevelKernels levels_for(Type type);
+void store_row(const RowStore& row);
 bool make_labels(const ScoreRun& run);
 bool make_alpha(const ScoreRun& run);
 

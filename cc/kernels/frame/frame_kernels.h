@@ -1,8 +1,8 @@
 // The kernels that scale a frame into a model's input, and the model's output into a mask.
 //
-// Both work on a band of as many scaled rows as a vector has floats. The source's rows are mixed first, and
-// the band is then turned on its side, so that each vector is a column with one lane for each row. From
-// there on the layout, the order of the channels and the ratio of the sizes are only a matter of addresses.
+// Both scale across on a band of as many rows as a vector has floats. The band is turned on its side, so that
+// each vector is a column with one lane for each row. The layout, the order of the channels and the ratio of
+// the sizes are then only a matter of addresses.
 #pragma once
 
 #include <cstddef>
@@ -18,23 +18,27 @@ struct FilterTaps {
   int32_t weights;  // Where they start.
 };
 
+constexpr int kWeightBits = 22;
+
 // Neighbouring scaled cells along one axis.
 struct FilterRun {
   const FilterTaps* taps;
   const float* weights;
+  const uint32_t* whole_weights;  // The same in fixed point.
   int64_t count;
 };
 
-// One band's rows, as mixes of source rows. Signed bytes come out 128 too high.
-struct RowMix {
+// Makes the columns of one band. Its rows are mixes of source rows, as floats, in which signed bytes come out
+// 128 too high. Or they are the source's own first rows, and then bytes stay integers.
+struct BandRead {
   const uint8_t* source;  // The lowest address of row 0.
   ptrdiff_t row_stride;   // In bytes.
   int64_t row_length;     // In elements. Nothing past it is read.
   Range elements;
   FilterRun rows;  // At most a band. The lanes past its end repeat the last row.
-  float* columns;  // Of `elements.begin`. Four times a band's rows on either side are overwritten.
+  float* columns;  // Of `elements.begin`. A block of columns on either side is overwritten.
 };
-using RowMixer = void(const RowMix& mix);
+using BandKernel = void(const BandRead& read);
 
 // A band on its side. Steps are in floats.
 struct Columns {
@@ -45,22 +49,44 @@ struct Columns {
   ptrdiff_t channel_step;
 };
 
-struct Affine {
-  float scale;
-  float bias;
-};
-
-// Scales a frame's columns of one or three channels, and makes one or three channels of input from them.
-struct LevelRun {
+// Scales a frame's columns of one or three channels to columns of one or three.
+struct AcrossRun {
   Columns source;
   FilterRun filter;
-  bool rounds_levels;
   int output_channels;
-  Affine normalize[3];
-  bool to_integers;
-  float min, max;       // Of the integers.
-  int32_t* outputs[3];  // Columns of integers, or of the bits of floats.
+  int32_t* outputs[3];  // Levels as integers, or the bits of floats.
   ptrdiff_t output_step;
+};
+
+// Mixes one row from a ring of rows that are scaled across.
+struct DownRun {
+  const int32_t* ring;
+  int64_t slots;  // A power of two.
+  ptrdiff_t slot_step;
+  int64_t first_slot;  // Of the first tap, before wrapping around.
+  FilterRun filter;
+  int64_t length;  // Whole blocks.
+  bool adds;       // To what `levels` holds.
+  float* levels;
+};
+
+// For one type of frame.
+struct LevelKernels {
+  BandKernel* turn;
+  void (*across)(const AcrossRun& run);
+  void (*down)(const DownRun& run);
+};
+
+// Stores level * scale + bias. The three rows are readable up to the next whole vector.
+struct RowStore {
+  const float* levels;
+  const float* scales;
+  const float* biases;
+  int64_t length;
+  Type type;
+  float min;  // Of an integer type.
+  float max;
+  uint8_t* target;
 };
 
 // What a model's output holds.
@@ -92,9 +118,10 @@ struct RowWrite {
 
 struct FrameKernels {
   int band_rows;
-  RowMixer* (*mixer_for)(Type type);  // Null for a type that is too rare to have one.
-  void (*levels)(const LevelRun& run);
-  void (*fill)(int32_t* columns, int64_t count, ptrdiff_t step, int32_t value);
+  int block;                            // The elements that are read at a time.
+  BandKernel* (*mixer_for)(Type type);  // Null for a type that is too rare to have one.
+  LevelKernels (*levels_for)(Type type);
+  void (*store_row)(const RowStore& row);
   // These two fail on NaN, and on a label that is no class.
   bool (*labels)(const ScoreRun& run);
   bool (*alpha)(const ScoreRun& run);

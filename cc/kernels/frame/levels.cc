@@ -1,50 +1,144 @@
-// From a frame's columns to those of a model's input.
+// From a frame's columns to the rows of a model's input.
 #include "kernels/frame/band.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-// The weights of red, green and blue in grey (ITU-R BT.601).
-constexpr float kLuma[3] = {0.299f, 0.587f, 0.114f};
+// Pillow's arithmetic for bytes, to the last bit: a quantized network turns a level more or less here and
+// there into a visibly different mask. It also keeps flat areas flat, so that no rounding decides a pool's
+// tie.
+struct WholeLevels {
+  using Vector = Words;
+  static constexpr uint32_t kStart = 1 << (kWeightBits - 1);
 
-template <int Sources, int Outputs>
-void levels(const LevelRun& given) {
-  const LevelRun run = given;  // The compiler knows that no store changes a copy.
+  [[gnu::always_inline]] static const uint32_t* weights(const FilterRun& filter) {
+    return filter.whole_weights;
+  }
+
+  [[gnu::always_inline]] static Words finished(Words sum) {
+    constexpr uint32_t kWhite = 255;
+    const Words level = sum >> kWeightBits;
+    return level < kWhite ? level : splat<Words>(kWhite);
+  }
+
+  // ITU-R BT.601, in 16 bits.
+  [[gnu::always_inline]] static Words grey(Words red, Words green, Words blue) {
+    return (red * 19595 + green * 38470 + blue * 7471 + 0x8000) >> 16;
+  }
+
+  [[gnu::always_inline]] static Floats as_floats(Words levels) {
+    return __builtin_convertvector(bit_cast<Integers>(levels), Floats);
+  }
+};
+
+struct RealLevels {
+  using Vector = Floats;
+  static constexpr float kStart = 0;
+
+  [[gnu::always_inline]] static const float* weights(const FilterRun& filter) { return filter.weights; }
+  [[gnu::always_inline]] static Floats finished(Floats sum) { return sum; }
+  [[gnu::always_inline]] static Floats as_floats(Floats levels) { return levels; }
+
+  [[gnu::always_inline]] static Floats grey(Floats red, Floats green, Floats blue) {
+    return red * 0.299f + green * 0.587f + blue * 0.114f;
+  }
+};
+
+template <class Levels, int Sources, int Outputs>
+void scale_pixels(const AcrossRun& given) {
+  using Vector = typename Levels::Vector;
+  constexpr int kSums = lesser(Sources, Outputs);
+  const AcrossRun run = given;  // The compiler knows that no store changes a copy.
   for (int64_t pixel = 0; pixel < run.filter.count; ++pixel) {
     const FilterTaps taps = run.filter.taps[pixel];
-    const float* weights = run.filter.weights + taps.weights;
+    const auto* weights = Levels::weights(run.filter) + taps.weights;
     const float* column = column_at(run.source, taps.first);
-    Floats sums[Sources] = {};
+    Vector sums[kSums];
+    TFLITE_OPS_UNROLL
+    for (Vector& sum : sums) sum = splat<Vector>(Levels::kStart);
     for (ptrdiff_t tap = 0; tap < taps.count; ++tap) {
+      const auto level = [&](int channel) {
+        return load<Vector>(column + tap * run.source.pixel_step + channel * run.source.channel_step);
+      };
       TFLITE_OPS_UNROLL
-      for (int channel = 0; channel < Sources; ++channel) {
-        const ptrdiff_t offset = tap * run.source.pixel_step + channel * run.source.channel_step;
-        sums[channel] += load<Floats>(column + offset) * weights[tap];
+      for (int n = 0; n < kSums; ++n) {
+        sums[n] += (Sources > Outputs ? Levels::grey(level(0), level(1), level(2)) : level(n)) * weights[tap];
       }
     }
-    if constexpr (Sources > Outputs) sums[0] = sums[0] * kLuma[0] + sums[1] * kLuma[1] + sums[2] * kLuma[2];
     TFLITE_OPS_UNROLL
-    for (int channel = 0; channel < Outputs; ++channel) {
-      Floats level = sums[channel % Sources];
-      // Whole levels keep a flat area exactly flat, so that rounding does not decide a pool's ties.
-      if (run.rounds_levels) level = __builtin_convertvector(nearest_integers(level), Floats);
-      const Floats value = level * run.normalize[channel].scale + run.normalize[channel].bias;
-      const Integers stored =
-          run.to_integers ? nearest_integers(clamped(value, run.min, run.max)) : bit_cast<Integers>(value);
-      store(run.outputs[channel] + pixel * run.output_step, stored);
+    for (int n = 0; n < Outputs; ++n) {
+      store(run.outputs[n] + pixel * run.output_step, bit_cast<Integers>(Levels::finished(sums[n % kSums])));
     }
   }
 }
 
-}  // namespace
-
-void make_levels(const LevelRun& run) {
-  if (run.source.channels == 1) return run.output_channels == 1 ? levels<1, 1>(run) : levels<1, 3>(run);
-  return run.output_channels == 1 ? levels<3, 1>(run) : levels<3, 3>(run);
+template <class Levels>
+void scale_across(const AcrossRun& run) {
+  const bool to_grey = run.output_channels == 1;
+  if (run.source.channels == 1)
+    return to_grey ? scale_pixels<Levels, 1, 1>(run) : scale_pixels<Levels, 1, 3>(run);
+  return to_grey ? scale_pixels<Levels, 3, 1>(run) : scale_pixels<Levels, 3, 3>(run);
 }
 
-void fill_columns(int32_t* columns, int64_t count, ptrdiff_t step, int32_t value) {
-  for (int64_t n = 0; n < count; ++n) store(columns + n * step, splat<Integers>(value));
+template <class Levels>
+void scale_down(const DownRun& given) {
+  using Vector = typename Levels::Vector;
+  const DownRun run = given;
+  const FilterTaps taps = *run.filter.taps;
+  const auto* weights = Levels::weights(run.filter) + taps.weights;
+  for (int64_t start = 0; start < run.length; start += kBlock) {
+    Vector sums[kParts];
+    TFLITE_OPS_UNROLL
+    for (Vector& sum : sums) sum = splat<Vector>(Levels::kStart);
+    for (ptrdiff_t tap = 0; tap < taps.count; ++tap) {
+      const int32_t* block = run.ring + ((run.first_slot + tap) & (run.slots - 1)) * run.slot_step + start;
+      TFLITE_OPS_UNROLL
+      for (int part = 0; part < kParts; ++part)
+        sums[part] += load<Vector>(block + part * kFloats) * weights[tap];
+    }
+    TFLITE_OPS_UNROLL
+    for (int part = 0; part < kParts; ++part) {
+      float* levels = run.levels + start + part * kFloats;
+      const Floats scaled = Levels::as_floats(Levels::finished(sums[part]));
+      store(levels, run.adds ? load<Floats>(levels) + scaled : scaled);
+    }
+  }
+}
+
+template <class T>
+void store_elements(const RowStore& given) {
+  const RowStore row = given;
+  const auto elements = [&](int64_t start) {
+    const Floats values = load<Floats>(row.levels + start) * load<Floats>(row.scales + start) +
+                          load<Floats>(row.biases + start);
+    if constexpr (std::is_same_v<T, float>) {
+      return values;
+    } else {
+      return convert<T>(nearest_integers(clamped(values, row.min, row.max)));
+    }
+  };
+  int64_t start = 0;
+  for (; start + kFloats <= row.length; start += kFloats) {
+    const auto vector = elements(start);
+    __builtin_memcpy(row.target + start * sizeof(T), &vector, sizeof vector);
+  }
+  if (start == row.length) return;
+  const auto rest = elements(start);
+  __builtin_memcpy(row.target + start * sizeof(T), &rest, (row.length - start) * sizeof(T));
+}
+
+}  // namespace
+
+LevelKernels levels_for(Type type) {
+  if (type == Type::kUint8) return {turn_bytes, scale_across<WholeLevels>, scale_down<WholeLevels>};
+  return {turn_floats, scale_across<RealLevels>, scale_down<RealLevels>};
+}
+
+void store_row(const RowStore& row) {
+  if (row.type == Type::kFloat32) return store_elements<float>(row);
+  if (size_of(row.type) == 1) return store_elements<int8_t>(row);
+  if (size_of(row.type) == 2) return store_elements<int16_t>(row);
+  store_elements<int32_t>(row);
 }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -1,5 +1,6 @@
 // From the rows of a picture to the columns of a band, and back.
 #include "kernels/frame/band.h"
+#include "kernels/frame/transpose.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
@@ -8,53 +9,7 @@ namespace {
 // to follow them by itself.
 constexpr int kPrefetchBytes = 128;
 
-// The lower (0) or upper (1) halves of two vectors, interleaved within each group of four lanes.
-template <int Part>
-struct ZipFours {
-  static constexpr int source(int i, int n) { return i % 2 * n + i / 4 * 4 + Part * 2 + i % 4 / 2; }
-};
-
-// The even (0) or odd (1) groups of lanes of two vectors, in turn.
-template <int Group, int Part>
-struct SwapGroups {
-  static constexpr int source(int i, int n) { return (i & Group ? n + i - Group : i) + Part * Group; }
-};
-
-template <int Group, class V>
-TFLITE_OPS_PORTABLE void swap_groups(V (&square)[kFloats]) {
-  if constexpr (Group < kFloats) {
-    TFLITE_OPS_UNROLL
-    for (int i = 0; i < kFloats; ++i) {
-      if (i & Group) continue;
-      const V upper = square[i];
-      const V lower = square[i + Group];
-      square[i] = shuffle<SwapGroups<Group, 0>>(upper, lower);
-      square[i + Group] = shuffle<SwapGroups<Group, 1>>(upper, lower);
-    }
-    swap_groups<2 * Group>(square);
-  }
-}
-
-// Transposes each block of 4x4, and then the blocks.
-template <class V>
-TFLITE_OPS_PORTABLE void transpose(V (&square)[kFloats]) {
-  TFLITE_OPS_UNROLL
-  for (int i = 0; i < kFloats; i += 4) {
-    const V even_left = shuffle<ZipFours<0>>(square[i], square[i + 2]);
-    const V even_right = shuffle<ZipFours<1>>(square[i], square[i + 2]);
-    const V odd_left = shuffle<ZipFours<0>>(square[i + 1], square[i + 3]);
-    const V odd_right = shuffle<ZipFours<1>>(square[i + 1], square[i + 3]);
-    square[i] = shuffle<ZipFours<0>>(even_left, odd_left);
-    square[i + 1] = shuffle<ZipFours<1>>(even_left, odd_left);
-    square[i + 2] = shuffle<ZipFours<0>>(even_right, odd_right);
-    square[i + 3] = shuffle<ZipFours<1>>(even_right, odd_right);
-  }
-  swap_groups<4>(square);
-}
-
-// Rows are mixed in blocks of this many vectors of floats.
-constexpr int kParts = 4;
-constexpr int kBlock = kParts * kFloats;
+TFLITE_OPS_PORTABLE constexpr uint32_t element_mask(int bytes) { return ~0u >> (32 - 8 * bytes); }
 
 // A vector of bytes is a whole block, with a part for each place within a lane. Widening the bytes in order
 // would take shuffles, and the order is of no account once each has become a column.
@@ -121,34 +76,62 @@ TFLITE_OPS_PORTABLE void mix_block(const FilterRun& rows, Floats (&mixed)[kParts
   for (int lane = 0; lane < kFloats; ++lane) store(columns + lane * step, square[lane]);
 }
 
-template <class Block>
-void mix_elements(const RowMix& given) {
-  const RowMix mix = given;  // The compiler knows that no store changes a copy.
-  constexpr int kElementBytes = sizeof(typename Block::Element);
-  for (int64_t next = mix.elements.begin; next < mix.elements.end; next += kBlock) {
-    // A block that would pass the row's end steps back over its neighbour.
-    const int64_t start = greater<int64_t>(0, lesser(next, mix.row_length - kBlock));
-    const uint8_t* source = mix.source + start * kElementBytes;
-    Floats mixed[kParts][kFloats];
-    if (mix.row_length >= kBlock) {
-      mix_block<Block>(mix.rows, mixed, [&](ptrdiff_t row) {
-        const uint8_t* block = source + row * mix.row_stride;
-        __builtin_prefetch(
-            reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(block) + kPrefetchBytes));
-        return block;
-      });
-    } else {
-      uint8_t padded[kBlock * kElementBytes] = {};
-      mix_block<Block>(mix.rows, mixed, [&](ptrdiff_t row) {
-        __builtin_memcpy(padded, source + row * mix.row_stride, mix.row_length * kElementBytes);
-        return padded;
-      });
-    }
-    for (int part = 0; part < kParts; ++part) {
-      const int64_t first = start - mix.elements.begin + Block::element(part, 0);
-      store_columns(mixed[part], mix.columns + first * kFloats, Block::element(0, 1) * kFloats);
-    }
+// Calls `visit(columns, locate)` for each block of `Elements`. `locate` gives its address in a source row.
+template <int Elements, int ElementBytes, class Visit>
+TFLITE_OPS_PORTABLE void for_each_block(const BandRead& read, Visit visit) {
+  if (read.row_length < Elements) {
+    uint8_t padded[Elements * ElementBytes] = {};
+    return visit(read.columns - read.elements.begin * kFloats, [&](ptrdiff_t row) {
+      __builtin_memcpy(padded, read.source + row * read.row_stride, read.row_length * ElementBytes);
+      return padded;
+    });
   }
+  for (int64_t next = read.elements.begin; next < read.elements.end; next += Elements) {
+    // A block that would pass the row's end steps back over its neighbour.
+    const int64_t start = lesser(next, read.row_length - Elements);
+    visit(read.columns + (start - read.elements.begin) * kFloats, [&](ptrdiff_t row) {
+      const uint8_t* block = read.source + row * read.row_stride + start * ElementBytes;
+      __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(block) + kPrefetchBytes));
+      return block;
+    });
+  }
+}
+
+template <class Block>
+void mix_rows(const BandRead& given) {
+  const BandRead read = given;  // The compiler knows that no store changes a copy.
+  for_each_block<kBlock, sizeof(typename Block::Element)>(read, [&](float* columns, auto locate) {
+    Floats mixed[kParts][kFloats];
+    mix_block<Block>(read.rows, mixed, locate);
+    for (int part = 0; part < kParts; ++part) {
+      store_columns(mixed[part], columns + Block::element(part, 0) * kFloats, Block::element(0, 1) * kFloats);
+    }
+  });
+}
+
+// Bytes are turned four to a lane, and taken apart afterwards.
+template <int ElementBytes>
+TFLITE_OPS_PORTABLE void turn_rows(const BandRead& given) {
+  const BandRead read = given;
+  constexpr int kPlaces = 4 / ElementBytes;
+  for_each_block<kPlaces * kFloats, ElementBytes>(read, [&](float* columns, auto locate) {
+    Words square[kFloats];
+    TFLITE_OPS_UNROLL
+    for (int row = 0; row < kFloats; ++row) {
+      Words words;
+      __builtin_memcpy(&words, locate(lesser<int64_t>(row, read.rows.count - 1)), sizeof words);
+      square[row] = words;
+    }
+    transpose(square);
+    TFLITE_OPS_UNROLL
+    for (int lane = 0; lane < kFloats; ++lane) {
+      TFLITE_OPS_UNROLL
+      for (int place = 0; place < kPlaces; ++place) {
+        const Words column = square[lane] >> 8 * ElementBytes * place & element_mask(ElementBytes);
+        store(columns + (lane * kPlaces + place) * kFloats, bit_cast<Floats>(column));
+      }
+    }
+  });
 }
 
 template <int ElementBytes>
@@ -156,7 +139,6 @@ TFLITE_OPS_PORTABLE void write_elements(const RowWrite& given) {
   const RowWrite write = given;
   constexpr int kPlaces = 4 / ElementBytes;
   constexpr int kElements = kVectorBytes / ElementBytes;
-  constexpr uint32_t kMask = ~0u >> (32 - 8 * ElementBytes);
   for (int64_t start = 0; start < write.length; start += kElements) {
     Words square[kFloats];
     TFLITE_OPS_UNROLL
@@ -165,7 +147,7 @@ TFLITE_OPS_PORTABLE void write_elements(const RowWrite& given) {
       TFLITE_OPS_UNROLL
       for (int place = 0; place < kPlaces; ++place) {
         const Words column = load<Words>(write.columns + (start + lane * kPlaces + place) * kFloats);
-        square[lane] |= (column & kMask) << 8 * ElementBytes * place;
+        square[lane] |= (column & element_mask(ElementBytes)) << 8 * ElementBytes * place;
       }
     }
     transpose(square);
@@ -190,18 +172,22 @@ TFLITE_OPS_PORTABLE void write_elements(const RowWrite& given) {
 
 }  // namespace
 
-RowMixer* mixer_for(Type type) {
+void turn_bytes(const BandRead& read) { turn_rows<1>(read); }
+
+void turn_floats(const BandRead& read) { turn_rows<4>(read); }
+
+BandKernel* mixer_for(Type type) {
   switch (type) {
     case Type::kUint8:
-      return mix_elements<ByteBlock<uint8_t>>;
+      return mix_rows<ByteBlock<uint8_t>>;
     case Type::kInt8:
-      return mix_elements<ByteBlock<int8_t>>;
+      return mix_rows<ByteBlock<int8_t>>;
     case Type::kFloat32:
-      return mix_elements<WideBlock<float>>;
+      return mix_rows<WideBlock<float>>;
     case Type::kInt32:
-      return mix_elements<WideBlock<int32_t>>;
+      return mix_rows<WideBlock<int32_t>>;
     case Type::kInt64:
-      return mix_elements<WideBlock<int64_t>>;
+      return mix_rows<WideBlock<int64_t>>;
     case Type::kFloat16:
     case Type::kFloat64:
     case Type::kInt16:

@@ -6,9 +6,10 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 extern constexpr FrameKernels kFrameKernels = [] {
   FrameKernels kernels = {};
   kernels.band_rows = kFloats;
+  kernels.block = kBlock;
   kernels.mixer_for = mixer_for;
-  kernels.levels = make_levels;
-  kernels.fill = fill_columns;
+  kernels.levels_for = levels_for;
+  kernels.store_row = store_row;
   kernels.labels = make_labels;
   kernels.alpha = make_alpha;
   kernels.write_rows = write_rows;

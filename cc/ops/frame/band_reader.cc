@@ -9,9 +9,9 @@
 namespace tflite_ops {
 namespace {
 
-// And its greatest width, which bounds the scaled columns.
+// The profile bounds a tile's source columns, and this its scaled ones.
 constexpr int64_t kWidestTile = 256;
-// The kernels mix all that lies between a row's ends. Past this many elements for each one that is needed,
+// The kernels read all that lies between a row's ends. Past this many elements for each one that is needed,
 // a copy is cheaper.
 constexpr int64_t kLargestSpread = 4;
 // A copy goes by squares of this many pixels a side, as the source may lie on its side.
@@ -89,15 +89,11 @@ int64_t BandReader::elements_of(int64_t pixels) const {
   return (pixels - 1) * std::abs(pixel_step_) + (image_.channels / planes_ - 1) * std::abs(channel_step_) + 1;
 }
 
-// The columns that mixing overwrites on either side: as many as a vector has bytes.
-int64_t BandReader::margin() const { return kernels_.band_rows * sizeof(float); }
-
 Tiling BandReader::tiling() const {
   const int64_t row_bytes = planes_ * elements_of(image_.width) * kernels_.band_rows * sizeof(float);
   const int64_t fitting =
       std::min(pixels_.size() * profile().caches.frame_tile_bytes / row_bytes, kWidestTile);
-  // A tile's rows of bytes are whole vectors.
-  const int64_t unit = kernels_.band_rows * sizeof(float);
+  const int64_t unit = kernels_.block;
   return {rows_.size(), pixels_.size(), kernels_.band_rows, std::max(unit, fitting / unit * unit)};
 }
 
@@ -107,31 +103,42 @@ int64_t BandReader::reserve(const Tiling& tiling, int threads) {
     const Range reach = pixels_.reach(tiling.pixels(number));
     widest = std::max(widest, reach.end - reach.begin);
   }
-  plane_pitch_ = margin() + elements_of(widest) + margin();
+  plane_pitch_ = kernels_.block + elements_of(widest) + kernels_.block;
   columns_.reserve(planes_ * plane_pitch_ * kernels_.band_rows, threads);
   return widest;
 }
 
-Columns BandReader::read(const Tile& tile, int thread) const {
+Columns BandReader::mix(const Tile& tile, int thread) const {
+  return read(kernels_.mixer_for(image_.type), 0, rows_.run(tile.rows), tile.pixels, thread);
+}
+
+Columns BandReader::turn(BandKernel* kernel, Range source_rows, Range pixels, int thread) const {
+  FilterRun rows = {};
+  rows.count = source_rows.end - source_rows.begin;
+  return read(kernel, source_rows.begin, rows, pixels, thread);
+}
+
+Columns BandReader::read(BandKernel* kernel, int64_t first_row, FilterRun rows, Range scaled_pixels,
+                         int thread) const {
   const int lanes = kernels_.band_rows;
-  const Range reach = pixels_.reach(tile.pixels);
+  const Range reach = pixels_.reach(scaled_pixels);
   const int64_t pixels = reach.end - reach.begin;
-  // Pixels and channels may run backwards, but the mixing goes by rising addresses.
+  // Pixels and channels may run backwards, but the kernels go by rising addresses.
   const int64_t channel_depth = depth(channel_step_, image_.channels / planes_);
   const int64_t row_depth = depth(pixel_step_, image_.width) + channel_depth;
   const int64_t tile_depth = depth(pixel_step_, pixels) + channel_depth;
-  float* first_plane = columns_.part(thread) + margin() * lanes;
+  float* first_plane = columns_.part(thread) + kernels_.block * lanes;
 
-  RowMix mix;
-  mix.row_stride = image_.row_stride;
-  mix.row_length = elements_of(image_.width);
-  mix.elements.begin = row_depth + reach.begin * pixel_step_ - tile_depth;
-  mix.elements.end = mix.elements.begin + elements_of(pixels);
-  mix.rows = rows_.run(tile.rows);
+  BandRead band;
+  band.row_stride = image_.row_stride;
+  band.row_length = elements_of(image_.width);
+  band.elements.begin = row_depth + reach.begin * pixel_step_ - tile_depth;
+  band.elements.end = band.elements.begin + elements_of(pixels);
+  band.rows = rows;
   for (int64_t plane = 0; plane < planes_; ++plane) {
-    mix.source = image_.at(0, 0, plane) - row_depth * size_of(image_.type);
-    mix.columns = first_plane + plane * plane_pitch_ * lanes;
-    kernels_.mixer_for(image_.type)(mix);
+    band.source = image_.at(first_row, 0, plane) - row_depth * size_of(image_.type);
+    band.columns = first_plane + plane * plane_pitch_ * lanes;
+    kernel(band);
   }
 
   Columns columns;

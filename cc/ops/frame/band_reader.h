@@ -1,4 +1,4 @@
-// Reads an image of any layout as the columns of scaled bands.
+// Reads an image of any layout as the columns of bands.
 #pragma once
 
 #include "ops/frame/filter.h"
@@ -20,10 +20,14 @@ class BandReader {
   // Must follow `open`. Returns the most source pixels that one of the tiles reads.
   int64_t reserve(const Tiling& tiling, int threads);
 
-  // They last until the same thread reads again.
-  Columns read(const Tile& tile, int thread) const;
+  // A tile's source columns, with the rows scaled. They last until the same thread reads again.
+  Columns mix(const Tile& tile, int thread) const;
 
-  FilterRun filter(const Tile& tile) const { return pixels_.run(tile.pixels); }
+  // The same for a band of the source's own rows.
+  Columns turn(BandKernel* kernel, Range source_rows, Range pixels, int thread) const;
+
+  const Filter& rows() const { return rows_; }
+  const Filter& pixels() const { return pixels_; }
 
   // What the columns hold for a stored zero.
   int zero() const { return image_.type == Type::kInt8 ? 128 : 0; }
@@ -32,13 +36,13 @@ class BandReader {
   bool view_in_place(const Image& image);
   Image copy_of(const Image& image, ThreadPool& threads);
   int64_t elements_of(int64_t pixels) const;
-  int64_t margin() const;
+  Columns read(BandKernel* kernel, int64_t first_row, FilterRun rows, Range pixels, int thread) const;
 
   const FrameKernels& kernels_;
   Filter rows_;
   Filter pixels_;
   Image image_;
-  // Each plane is mixed on its own: all channels at once where they lie side by side, and otherwise one.
+  // Each plane is read on its own: all channels at once where they lie side by side, and otherwise one.
   int64_t planes_ = 0;
   // In elements.
   int64_t pixel_step_ = 0;

@@ -23,15 +23,21 @@ class Filter {
   void plan(const FilterSpec& spec);
 
   int64_t size() const { return spec_.padded_size; }
+  int64_t most_taps() const { return most_taps_; }
   FilterRun run(Range cells) const;
 
   // The source cells that these read.
   Range reach(Range cells) const;
 
  private:
+  void add_weight(double weight);
+  FilterTaps add_bilinear_taps(double centre, double radius, int64_t size);
+
   FilterSpec spec_;
   std::vector<FilterTaps> taps_;
   std::vector<float> weights_;
+  std::vector<uint32_t> whole_weights_;
+  int64_t most_taps_ = 0;
 };
 
 }  // namespace tflite_ops

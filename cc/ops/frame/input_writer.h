@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "ops/frame/band_reader.h"
+#include "ops/frame/level_scaler.h"
 
 namespace tflite_ops {
 
@@ -33,10 +33,15 @@ class InputWriter {
   void run(const InputJob& job, ThreadPool& threads);
 
  private:
+  void plan_normalization(const InputJob& job, const RowLayout& layout);
+
   const FrameKernels& kernels_;
-  BandReader frame_;
-  BandReader guide_;
-  Scratch<int32_t> columns_;
+  LevelScaler frame_;
+  LevelScaler guide_;
+  // Each is laid out as a row of levels.
+  Scratch<float> levels_;
+  Scratch<float> scales_;
+  Scratch<float> biases_;
 };
 
 }  // namespace tflite_ops

@@ -23,8 +23,8 @@ void OutputReader::run(const OutputJob& job, ThreadPool& threads) {
 
   tiling.run(threads, [&](const Tile& tile, int thread) {
     ScoreRun run;
-    run.source = scores_.read(tile, thread);
-    run.filter = scores_.filter(tile);
+    run.source = scores_.mix(tile, thread);
+    run.filter = scores_.pixels().run(tile.pixels);
     run.meaning = job.meaning;
     run.zero = zero;
     run.scale = job.quantization.scale;
