@@ -12,6 +12,16 @@ def resized(levels, size, method=Image.Resampling.BILINEAR, box=None):
     return np.stack([np.asarray(plane.resize(size[::-1], method, box)) for plane in planes], -1)
 
 
+def resized_in_order(levels, size, down_first=None):
+    """Pillow 13 scales a tall frame down first, and older versions never do."""
+    lost_rows, lost_pixels = np.subtract(levels.shape[:2], size)
+    if down_first is None:
+        down_first = lost_rows > max(0, 2 * lost_pixels)
+    return resized(
+        resized(levels, (size[0], levels.shape[1]) if down_first else (len(levels), size[1])), size
+    )
+
+
 def foreground(scores, meaning):
     """The probability of not being class 0, from [H, W, C]."""
     scores = scores.astype(np.float64)
@@ -36,7 +46,7 @@ def stock_labels(model, frame, mean, std):
     [image], [result] = interpreter.get_input_details(), interpreter.get_output_details()
     size = tuple(image["shape"][1:3])
     x = np.zeros(image["shape"])
-    x[0, ..., :3] = (resized(frame, size) / 255 - mean) / std
+    x[0, ..., :3] = (resized_in_order(frame, size) / 255 - mean) / std
     scale, zero_point = image["quantization"]
     if scale:
         x = np.clip(np.rint(x / scale) + zero_point, 0, 255)

@@ -18,6 +18,7 @@ BandKernel turn_floats;
 BandKernel* mixer_for(Type type);
 void write_rows(const RowWrite& write);
 LevelKernels levels_for(Type type);
+void mix_bytes(const ByteMix& mix);
 void store_row(const RowStore& row);
 bool make_labels(const ScoreRun& run);
 bool make_alpha(const ScoreRun& run);

@@ -70,6 +70,15 @@ struct DownRun {
   float* levels;
 };
 
+// Mixes one row of bytes from others, and keeps the order of its elements.
+struct ByteMix {
+  const uint8_t* source;  // The lowest address of row 0.
+  ptrdiff_t row_stride;
+  int64_t length;
+  FilterRun filter;
+  uint8_t* target;
+};
+
 // For one type of frame.
 struct LevelKernels {
   BandKernel* turn;
@@ -121,6 +130,7 @@ struct FrameKernels {
   int block;                            // The elements that are read at a time.
   BandKernel* (*mixer_for)(Type type);  // Null for a type that is too rare to have one.
   LevelKernels (*levels_for)(Type type);
+  void (*mix_bytes)(const ByteMix& mix);
   void (*store_row)(const RowStore& row);
   // These two fail on NaN, and on a label that is no class.
   bool (*labels)(const ScoreRun& run);

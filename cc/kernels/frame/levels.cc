@@ -105,6 +105,25 @@ void scale_down(const DownRun& given) {
   }
 }
 
+// Each place within a lane is summed on its own, and put back where it was.
+TFLITE_OPS_PORTABLE void mix_vector_of_bytes(const ByteMix& mix, int64_t start, size_t bytes) {
+  const FilterTaps taps = *mix.filter.taps;
+  Words sums[kParts];
+  TFLITE_OPS_UNROLL
+  for (Words& sum : sums) sum = splat<Words>(WholeLevels::kStart);
+  for (ptrdiff_t tap = 0; tap < taps.count; ++tap) {
+    Words words = {};
+    __builtin_memcpy(&words, mix.source + (taps.first + tap) * mix.row_stride + start, bytes);
+    const uint32_t weight = mix.filter.whole_weights[taps.weights + tap];
+    TFLITE_OPS_UNROLL
+    for (int place = 0; place < kParts; ++place) sums[place] += (words >> 8 * place & 0xff) * weight;
+  }
+  Words mixed = {};
+  TFLITE_OPS_UNROLL
+  for (int place = 0; place < kParts; ++place) mixed |= WholeLevels::finished(sums[place]) << 8 * place;
+  __builtin_memcpy(mix.target + start, &mixed, bytes);
+}
+
 template <class T>
 void store_elements(const RowStore& given) {
   const RowStore row = given;
@@ -132,6 +151,14 @@ void store_elements(const RowStore& given) {
 LevelKernels levels_for(Type type) {
   if (type == Type::kUint8) return {turn_bytes, scale_across<WholeLevels>, scale_down<WholeLevels>};
   return {turn_floats, scale_across<RealLevels>, scale_down<RealLevels>};
+}
+
+void mix_bytes(const ByteMix& given) {
+  const ByteMix mix = given;
+  if (mix.length < kVectorBytes) return mix_vector_of_bytes(mix, 0, mix.length);
+  for (int64_t start = 0; start < mix.length; start += kVectorBytes) {
+    mix_vector_of_bytes(mix, lesser(start, mix.length - kVectorBytes), kVectorBytes);
+  }
 }
 
 void store_row(const RowStore& row) {

@@ -9,6 +9,7 @@ extern constexpr FrameKernels kFrameKernels = [] {
   kernels.block = kBlock;
   kernels.mixer_for = mixer_for;
   kernels.levels_for = levels_for;
+  kernels.mix_bytes = mix_bytes;
   kernels.store_row = store_row;
   kernels.labels = make_labels;
   kernels.alpha = make_alpha;

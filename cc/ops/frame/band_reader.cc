@@ -59,6 +59,36 @@ void BandReader::open(const Image& image, const FilterSpec& rows, const FilterSp
   if (!view_in_place(image)) view_in_place(copy_of(image, threads));
 }
 
+void BandReader::open_shortened(const Image& image, const FilterSpec& rows, const FilterSpec& pixels,
+                                ThreadPool& threads) {
+  FilterSpec padding = rows;
+  padding.source_size = rows.scaled_size;
+  padding.source_extent = static_cast<double>(rows.scaled_size);
+  open(image, padding, pixels, threads);
+  shortening_.plan(rows);
+
+  Image shortened = image_;
+  shortened.height = rows.scaled_size;
+  shortened.row_stride = elements_of(image_.width);
+  if (planes_ > 1) shortened.channel_stride = shortened.height * shortened.row_stride;
+  shortened_.reserve(planes_ * shortened.height * shortened.row_stride);
+  shortened.data = shortened_.part() + row_depth();
+  threads.run(shortened.height, kernels_.band_rows, [&](Range some, int) {
+    ByteMix mix;
+    mix.row_stride = image_.row_stride;
+    mix.length = shortened.row_stride;
+    for (int64_t plane = 0; plane < planes_; ++plane) {
+      mix.source = image_.at(0, 0, plane) - row_depth();
+      for (int64_t row = some.begin; row < some.end; ++row) {
+        mix.filter = shortening_.run({row, row + 1});
+        mix.target = shortened.at(row, 0, plane) - row_depth();
+        kernels_.mix_bytes(mix);
+      }
+    }
+  });
+  image_ = shortened;
+}
+
 bool BandReader::view_in_place(const Image& image) {
   const int element = size_of(image.type);
   if (!kernels_.mixer_for(image.type)) return false;
@@ -82,6 +112,12 @@ Image BandReader::copy_of(const Image& image, ThreadPool& threads) {
                 [&](Range rows, int) { copy_rows<decltype(zero)>(image, copy, rows); });
   });
   return copy;
+}
+
+// Pixels and channels may run backwards, but the kernels go by rising addresses. This is how far the lowest
+// element of a plane's row lies below its first.
+int64_t BandReader::row_depth() const {
+  return depth(pixel_step_, image_.width) + depth(channel_step_, image_.channels / planes_);
 }
 
 // From the first element to the last, in one plane.
@@ -123,20 +159,17 @@ Columns BandReader::read(BandKernel* kernel, int64_t first_row, FilterRun rows, 
   const int lanes = kernels_.band_rows;
   const Range reach = pixels_.reach(scaled_pixels);
   const int64_t pixels = reach.end - reach.begin;
-  // Pixels and channels may run backwards, but the kernels go by rising addresses.
-  const int64_t channel_depth = depth(channel_step_, image_.channels / planes_);
-  const int64_t row_depth = depth(pixel_step_, image_.width) + channel_depth;
-  const int64_t tile_depth = depth(pixel_step_, pixels) + channel_depth;
+  const int64_t tile_depth = depth(pixel_step_, pixels) + depth(channel_step_, image_.channels / planes_);
   float* first_plane = columns_.part(thread) + kernels_.block * lanes;
 
   BandRead band;
   band.row_stride = image_.row_stride;
   band.row_length = elements_of(image_.width);
-  band.elements.begin = row_depth + reach.begin * pixel_step_ - tile_depth;
+  band.elements.begin = row_depth() + reach.begin * pixel_step_ - tile_depth;
   band.elements.end = band.elements.begin + elements_of(pixels);
   band.rows = rows;
   for (int64_t plane = 0; plane < planes_; ++plane) {
-    band.source = image_.at(first_row, 0, plane) - row_depth * size_of(image_.type);
+    band.source = image_.at(first_row, 0, plane) - row_depth() * size_of(image_.type);
     band.columns = first_plane + plane * plane_pitch_ * lanes;
     kernel(band);
   }

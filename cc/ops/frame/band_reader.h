@@ -14,6 +14,11 @@ class BandReader {
 
   void open(const Image& image, const FilterSpec& rows, const FilterSpec& pixels, ThreadPool& threads);
 
+  // The same for an image of bytes, whose rows are scaled and rounded to bytes at once. `rows()` then only
+  // pads them.
+  void open_shortened(const Image& image, const FilterSpec& rows, const FilterSpec& pixels,
+                      ThreadPool& threads);
+
   // The tiles that suit this image.
   Tiling tiling() const;
 
@@ -35,12 +40,14 @@ class BandReader {
  private:
   bool view_in_place(const Image& image);
   Image copy_of(const Image& image, ThreadPool& threads);
+  int64_t row_depth() const;
   int64_t elements_of(int64_t pixels) const;
   Columns read(BandKernel* kernel, int64_t first_row, FilterRun rows, Range pixels, int thread) const;
 
   const FrameKernels& kernels_;
   Filter rows_;
   Filter pixels_;
+  Filter shortening_;
   Image image_;
   // Each plane is read on its own: all channels at once where they lie side by side, and otherwise one.
   int64_t planes_ = 0;
@@ -49,6 +56,7 @@ class BandReader {
   int64_t channel_step_ = 0;
   int64_t plane_pitch_ = 0;
   Scratch<uint8_t> copy_;
+  Scratch<uint8_t> shortened_;
   Scratch<float> columns_;
 };
 

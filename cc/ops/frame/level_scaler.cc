@@ -3,6 +3,16 @@
 #include <algorithm>
 
 namespace tflite_ops {
+namespace {
+
+// The order of the two passes decides how they round. This is Pillow 13's choice, and the faster one too.
+bool scales_down_first(const FilterSpec& rows, const FilterSpec& pixels) {
+  const int64_t lost_rows = rows.source_size - rows.scaled_size;
+  const int64_t lost_pixels = pixels.source_size - pixels.scaled_size;
+  return lost_rows > 0 && lost_rows > 2 * lost_pixels;
+}
+
+}  // namespace
 
 void LevelScaler::open(const Image& image, const FilterSpec& rows, const FilterSpec& pixels,
                        const RowLayout& layout, const Places& places, ThreadPool& threads) {
@@ -10,7 +20,12 @@ void LevelScaler::open(const Image& image, const FilterSpec& rows, const FilterS
   levels_ = kernels_.levels_for(image.type);
   layout_ = layout;
   places_ = places;
-  reader_.open(image, rows, pixels, threads);
+  // Grey is made from colours before either pass.
+  if (image.type == Type::kUint8 && image.channels <= places.count && scales_down_first(rows, pixels)) {
+    reader_.open_shortened(image, rows, pixels, threads);
+  } else {
+    reader_.open(image, rows, pixels, threads);
+  }
   tiling_ = reader_.tiling();
   reader_.reserve(tiling_, threads.threads());
   columns_.reserve(tiling_.tile_width * layout.channels * lanes, threads.threads());

@@ -1,5 +1,4 @@
-// Scales one frame, or a guide, to rows of levels that are laid out as the input's. Like Pillow it scales
-// across first, and then down.
+// Scales one frame, or a guide, to rows of levels that are laid out as the input's.
 #pragma once
 
 #include "ops/frame/band_reader.h"
