@@ -13,3 +13,4 @@ fuzz() { "$@" -seed=1 -use_cmp=0 -reload=0 -len_control=0 -max_len=512 -verbosit
 fuzz ./fuzz_options -runs=50000 seeds
 fuzz ./fuzz_ops -runs=5000
 fuzz ./fuzz_networks -runs=1500
+fuzz ./fuzz_frames -runs=3000

@@ -1,6 +1,6 @@
 include(googletest.cmake)
 
-file(GLOB support_sources CONFIGURE_DEPENDS models/*.cc runtime/*.cc)
+file(GLOB support_sources CONFIGURE_DEPENDS frames/*.cc models/*.cc runtime/*.cc)
 add_library(test_support OBJECT ${support_sources})
 target_compile_features(test_support PUBLIC cxx_std_20)
 target_include_directories(test_support PUBLIC .)

@@ -16,6 +16,7 @@ endfunction()
 add_fuzzer(fuzz_options fuzz_options.cc)
 add_fuzzer(fuzz_ops fuzz_models.cc FUSED=false)
 add_fuzzer(fuzz_networks fuzz_models.cc FUSED=true)
+add_fuzzer(fuzz_frames fuzz_frames.cc)
 
 add_executable(option_seeds fuzz/option_seeds.cc)
 target_link_libraries(option_seeds PRIVATE test_support)
