@@ -2,6 +2,7 @@ import importlib.util
 import os
 from pathlib import Path
 
+import commands
 import pytest
 from running import WAYS
 
@@ -37,6 +38,13 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the outside test data (../shared) is not beside this checkout")
     return SHARED
+
+
+@pytest.fixture
+def cli(runtime, capfd, tmp_path, monkeypatch):
+    """Runs a command in a new folder: see `commands.prepare`."""
+    monkeypatch.chdir(tmp_path)
+    return commands.prepare(runtime, capfd)
 
 
 @pytest.hookimpl(wrapper=True)

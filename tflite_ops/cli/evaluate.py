@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         "pictures": len(pairs) - progress.failures,
         "models": [_scores(*parts) for parts in zip(models, segmenters, confusions, strict=True)],
     }
-    print(json.dumps(report, indent=2) if args.json else "\n".join(map(printable, _lines(report))))
+    print(json.dumps(report, indent=2) if args.json else "\n".join(_lines(report)))
     return 1 if progress.failures else 0
 
 
@@ -138,14 +138,20 @@ def _scores(model: Path, segmenter: Segmenter, confusion: Confusion) -> Record:
 def _lines(report: Record) -> Iterator[str]:
     models: Sequence[Record] = report["models"]
     ious = [{entry["label"]: entry["iou"] for entry in model["classes"]} for model in models]
-    names = {entry["label"]: entry["name"] or "" for model in models[::-1] for entry in model["classes"]}
+    entries = [entry for model in models for entry in model["classes"]]
+    names: dict[int, str] = {}
+    for entry in entries:
+        names[entry["label"]] = names.get(entry["label"]) or entry["name"] or ""
     rows = {
         "Pixel accuracy": [model["pixel_accuracy"] for model in models],
         "Mean IoU": [model["mean_iou"] for model in models],
-        **{f"{label:>5} {names[label]}": [iou.get(label) for iou in ious] for label in sorted(names)},
+        **{
+            printable(f"{label:>5} {names[label]}"): [iou.get(label) for iou in ious]
+            for label in sorted(names)
+        },
     }
     count = report["pictures"]
-    table = [[f"{count} picture{'s' * (count != 1)}", *(model["model"] for model in models)]]
+    table = [[f"{count} picture{'s' * (count != 1)}", *(printable(model["model"]) for model in models)]]
     table += [[title, *("-" if v is None else f"{v:.2%}" for v in values)] for title, values in rows.items()]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for title, *cells in table:

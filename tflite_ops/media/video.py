@@ -68,7 +68,7 @@ class VideoReader:
             self.close()
             raise ArgumentError(f"{path}: the file holds no video")
         self._stream = self._container.streams.video[0]
-        self._stream.thread_type = "AUTO"
+        self._stream.codec_context.thread_type = "AUTO"
         self._rate = self._stream.average_rate or self._stream.guessed_rate or _DEFAULT_RATE
         seconds = (self._container.duration or 0) / _av().time_base
         self.expected_frames: int | None = self._stream.frames or round(seconds * self._rate) or None
@@ -128,9 +128,9 @@ class VideoWriter:
 
     def _add_stream(self, coding: _Coding, shape: tuple[int, ...], timing: Timing) -> Any:
         stream = self._container.add_stream(coding.codec, timing.rate, coding.options)
-        stream.height, stream.width = shape[:2]
-        stream.pix_fmt = coding.pixel_format
         context = stream.codec_context
+        context.height, context.width = shape[:2]
+        context.pix_fmt = coding.pixel_format
         context.time_base = timing.time_base
         if coding.pixel_format == "gray":
             context.color_range = _FULL_RANGE
@@ -138,8 +138,8 @@ class VideoWriter:
             context.color_range = _LIMITED_RANGE
             context.colorspace = _BT601
             # Colours at half the size need an even size.
-            if stream.height % 2 or stream.width % 2:
-                stream.pix_fmt = "yuv444p"
+            if context.height % 2 or context.width % 2:
+                context.pix_fmt = "yuv444p"
         if timing.pixel_aspect:
             context.sample_aspect_ratio = timing.pixel_aspect
         return stream

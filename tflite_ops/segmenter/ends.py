@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tflite_ops import native
+from tflite_ops.errors import Error
 
 BYTE_CLASSES = 256
 INPUT_TYPES = {np.dtype(name) for name in ("float32", "uint8", "int8", "int16", "int32")}
@@ -76,20 +77,27 @@ def type_name(dtype: np.dtype[Any]) -> bytes:
     return b"uint8" if dtype.kind == "b" else dtype.name.encode()
 
 
+def _call(name: str, *arguments: Any) -> None:
+    if status := _function(name)(*arguments):
+        try:
+            native.fail(status)
+        except Error as error:
+            # The C function's name means nothing to a caller in Python.
+            raise type(error)(str(error).removeprefix(f"{name}: ")) from None
+
+
 class Scaler:
     """Threads and working memory, for one caller at a time."""
 
     def __init__(self, threads: int = 1) -> None:
         self._handle = c_void_p()
-        if status := _function("scaler_create")(threads, self._handle):
-            native.fail(status)
+        _call("scaler_create", threads, self._handle)
         weakref.finalize(self, _function("scaler_destroy"), self._handle).atexit = False
 
     def write_input(
         self, frame: Frame, guide: Frame | None, normalization: Normalization | None, tensor: Tensor
     ) -> None:
-        if status := _function("write_input")(self._handle, frame, guide, normalization, tensor):
-            native.fail(status)
+        _call("write_input", self._handle, frame, guide, normalization, tensor)
 
     def read_output(
         self, tensor: Tensor, reading: Reading, labels: NDArray[Any] | None, alpha: NDArray[Any] | None
@@ -100,5 +108,4 @@ class Scaler:
             if array is not None:
                 mask.height, mask.width = array.shape
                 setattr(mask, name, array.ctypes.data)
-        if status := _function("read_output")(self._handle, tensor, reading, mask):
-            native.fail(status)
+        _call("read_output", self._handle, tensor, reading, mask)
