@@ -17,6 +17,7 @@ from tflite_ops.convert.passes import simplify
 from tflite_ops.convert.passes.ends import fit_ends
 from tflite_ops.convert.passes.own_ops import to_own_ops
 from tflite_ops.convert.passes.phases import split_resizable
+from tflite_ops.convert.passes.reopen import reopen
 from tflite_ops.convert.passes.scatter import recognize_scatters
 from tflite_ops.convert.passes.shapes import fix_batch, settle_shapes
 from tflite_ops.convert.quantize import float16, int8
@@ -99,6 +100,8 @@ def _convert(exported: Exported, options: Options) -> tuple[bytes, Candidate]:
 
 def _read(exported: Exported) -> Model:
     model = tflite.runnable(exported.model)
+    if exported.opening:
+        reopen(model, exported.opening)
     if exported.ends:
         fit_ends(model.main, exported.ends)
     model.prune()

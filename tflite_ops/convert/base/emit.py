@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -15,6 +15,7 @@ from tflite_ops.graph import Graph, Node, Tensor, table
 from tflite_ops.graph.schema import enum_code, enum_name, type_code
 
 Sizes = Sequence[int | None]
+WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
 _WITH_ACTIVATION = {"ADD": "AddOptions", "SUB": "SubOptions", "MUL": "MulOptions"}
 
 
@@ -28,6 +29,15 @@ def set_sizes(tensor: Tensor, sizes: Sizes) -> Tensor:
 def activation_of(node: Node) -> str:
     """The name of the activation that is fused into a builtin, such as "NONE" or "RELU"."""
     return enum_name("ActivationFunctionType", getattr(node.options, "fusedActivationFunction", 0))
+
+
+def name_after(node: Node, layer: str) -> None:
+    """Its weights get the name too, since passes rename an output that ends the model or takes in a RELU."""
+    for tensor in node.outputs:
+        tensor.name = layer
+    if node.op in WITH_WEIGHTS and node.inputs[1].data is not None:
+        # Layers may share their weights.
+        node.inputs[1] = replace(node.inputs[1], name=layer)
 
 
 def sole_reader(graph: Graph, tensor: Tensor) -> Node | None:
@@ -174,6 +184,10 @@ class Emitter:
             "STRIDED_SLICE", inputs, sizes, options=table("StridedSliceOptions", endMask=to_the_end)
         )
 
+    def shape_of(self, x: Tensor) -> Tensor:
+        options = table("ShapeOptions", outType=type_code(np.dtype(np.int32)))
+        return self.op("SHAPE", [x], [len(x.sizes)], np.int32, options)
+
     def sizes_of(self, x: Tensor) -> list[Size]:
         shape = None
         sizes: list[Size] = []
@@ -181,16 +195,16 @@ class Emitter:
             if size is not None:
                 sizes.append(size)
                 continue
-            options = table("ShapeOptions", outType=type_code(np.dtype(np.int32)))
-            shape = shape or self.op("SHAPE", [x], [len(x.sizes)], np.int32, options)
+            shape = shape or self.shape_of(x)
             sizes.append(OpenSize(self, self.gather(shape, as_tensor(axis))))
         return sizes
 
     def vector(self, sizes: Sequence[Size]) -> Tensor:
         if None not in known(sizes):
             return Tensor.constant(np.array(sizes), np.int32)
-        options = table("PackOptions", valuesCount=len(sizes))
-        return self.op("PACK", [as_tensor(size) for size in sizes], [len(sizes)], options=options)
+        # Runtimes evaluate these while they allocate. After a PACK, every tensor would be dynamic.
+        parts = [self.reshape(s.scalar, [1]) if isinstance(s, OpenSize) else as_tensor([s]) for s in sizes]
+        return self.op("CONCATENATION", parts, [len(sizes)], options=table("ConcatenationOptions"))
 
     def count_to(self, count: Size) -> Tensor:
         """0, 1, ... `count` - 1, made when the model runs so that it takes no room in the file."""

@@ -1,6 +1,6 @@
 """Where the channels are, in the source and in the file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,21 @@ def last_order(rank: int) -> Shape:
 
 
 def first_order(rank: int) -> Shape:
-    return tuple(np.argsort(last_order(rank)).tolist())
+    return inverse(last_order(rank))
+
+
+def end_order(rank: int, input_ranks: Iterable[int]) -> Shape:
+    """`last_order` for an end of a model. One with fewer axes than an input is a mask, with no channels."""
+    return last_order(rank) if rank >= max(input_ranks, default=0) else tuple(range(rank))
+
+
+def channels_last_shapes(shapes: Iterable[Shape], inputs: Sequence[Shape]) -> list[Shape]:
+    """For the ends of a model that takes `inputs`."""
+    return [tuple(shape[axis] for axis in end_order(len(shape), map(len, inputs))) for shape in shapes]
+
+
+def inverse(order: Shape) -> Shape:
+    return tuple(np.argsort(order).tolist())
 
 
 @dataclass(frozen=True)

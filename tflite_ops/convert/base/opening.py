@@ -33,7 +33,13 @@ class Opening:
     trials: Sequence[Sequence[Shape]]
     """The inputs' shapes in each trial, starting with the example. An axis is open if it varies."""
 
+    traced: int
+    """The trial at which the model was converted."""
+
     gaps: Sequence[Gap]
+
+    pins: Sequence[str]
+    """For each layer that holds at one height and width only, a sentence that says so."""
 
     tried: Sequence[Sequence[Shape]]
     """Other input shapes at which the source runs, in its own layout, most awkward first.

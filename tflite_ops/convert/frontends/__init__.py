@@ -8,7 +8,7 @@ A front end is a module of this package with one function:
 in the source's layout. The module imports its framework at the top. It raises `ConversionError`, naming the
 layer, for what it cannot say, and it loads no pickle. The shared passes do everything else.
 
-The PyTorch and ONNX front ends also take a `Sizing`, since their converters write only fixed sizes.
+The PyTorch and ONNX front ends also take a `Sizing`, since their converters write fixed sizes, and a `Vet`.
 The TensorFlow one takes keywords that choose a graph's ends.
 """
 
@@ -28,9 +28,12 @@ from tflite_ops.convert.base.heads import Head
 from tflite_ops.convert.base.layout import Ends
 from tflite_ops.convert.base.opening import Opening
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
+from tflite_ops.graph import Node
 
 # Which sizes the file leaves open: none, those that the source does, or the height and width as well.
 Sizing = Literal["fixed", "declared", "open"]
+# Sees the nodes that were cut out, before the slow conversion of the rest. It raises if they will not do.
+Vet = Callable[[Sequence[Node]], None]
 
 
 @dataclass(frozen=True)
@@ -167,6 +170,7 @@ def export(
     example_inputs: Arrays | None,
     channels_last: bool,
     sizing: Sizing = "fixed",
+    vet: Vet = lambda _: None,
     **ends: object,
 ) -> Exported:
     """Hands `source` to its front end. `ends` are input_names, output_names and signature, if set."""
@@ -184,6 +188,6 @@ def export(
         raise ConversionError(
             f'this source needs the {extra} extra ({error}): pip install "tflite-ops[{extra}]"'
         ) from error
-    more = [sizing] if name in ("torch", "onnx") else []
+    more = [sizing, vet] if name in ("torch", "onnx") else []
     exported: Exported = front_end.export(source, example_inputs, channels_last, *more, **ends)
     return exported

@@ -1,25 +1,30 @@
-"""Gets pools and unpools past a converter that does not know them.
+"""Gets layers past a converter that does not know them, gets them wrong, or would fix their sizes.
 
 The converter is given the network with those layers cut out: what such a layer reads is one more output, and
 what it writes is one more input. `Gaps.close` then puts our ops into the gaps.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tflite_ops.convert.base import Array, Arrays
+from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.base.emit import Emitter
-from tflite_ops.convert.base.layout import Shape, last_order
+from tflite_ops.convert.base.layers.enlarging import Unpool
+from tflite_ops.convert.base.layers.layer import Formula, Layer, OutputSize
+from tflite_ops.convert.base.layers.resize import Resize
+from tflite_ops.convert.base.layout import Shape, end_order, last_order
+from tflite_ops.convert.base.opening import PLACEHOLDER
 from tflite_ops.errors import ArgumentError
-from tflite_ops.graph import Graph, Node, Signature, Tensor, table
+from tflite_ops.graph import Graph, Node, Signature, Tensor
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL, MaxPoolOptions, MaxUnpoolOptions
-from tflite_ops.graph.schema import enum_code
 
 
-def all_channels_last(arrays: Arrays) -> Arrays:
-    return tuple(array.transpose(last_order(array.ndim)).copy() for array in arrays)
+def ends_channels_last(input_ranks: Sequence[int], arrays: Arrays) -> Arrays:
+    """For the inputs or outputs of a model."""
+    return tuple(array.transpose(end_order(array.ndim, input_ranks)).copy() for array in arrays)
 
 
 def with_float_types(arrays: Arrays, dtypes: Sequence[np.dtype[Any]]) -> Arrays:
@@ -38,7 +43,43 @@ def as_images(shape: Sequence[int]) -> Shape:
 
 
 def _channels_last(shape: Shape) -> Shape:
-    return (shape[0], *shape[2:], shape[1])
+    return tuple(shape[axis] for axis in last_order(len(shape)))
+
+
+def moved_axes(axes: Iterable[int], rank: int) -> Shape:
+    """Where axes of a channels-first tensor are once it is channels-last."""
+    return tuple(last_order(rank).index(axis % rank) for axis in axes)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A layer of ours in a source, with the channels-first shapes in which it reads and writes."""
+
+    layer: Layer
+    before: Shape
+    after: Shape
+    inputs: int = 1
+    """It reads so many of the call's first arguments. If several, they are broadcast to `before`."""
+    pin: str = ""
+    """Why it holds at one height and width only, if it does."""
+
+
+def found_in_images(layer: Layer, before: Shape, after: Shape) -> Found:
+    return Found(layer, as_images(before), as_images(after))
+
+
+def found_spread(before: Shape, after: Shape) -> Found | None:
+    """For a broadcast, if it makes a whole picture of one cell."""
+    is_spread = len(after) == 4 and before == (*after[:2], 1, 1) != after
+    return Found(Resize("nearest", "asymmetric"), before, after) if is_spread else None
+
+
+def found_reduction(make: Callable[[Shape], Layer], shape: Shape, axes: Sequence[int] | None) -> Found:
+    """No axes stand for all."""
+    shape = shape or (1,)
+    reduced = [axis % len(shape) for axis in axes or range(len(shape))]
+    kept = tuple(1 if axis in reduced else size for axis, size in enumerate(shape))
+    return Found(make(moved_axes(reduced, len(shape))), shape, kept)
 
 
 def pool_options(
@@ -69,8 +110,13 @@ def pool_options(
 class Gaps:
     """The nodes that were cut out. Methods take channels-first shapes; the tensors are channels-last."""
 
-    def __init__(self) -> None:
-        self._nodes: list[Node] = []
+    def __init__(self, is_open: bool) -> None:
+        self.is_open = is_open
+        """Whether sizes will be opened. Layers then stay placeholders, for that pass to write."""
+        self.nodes: list[Node] = []
+        self.layers: dict[Node, Layer] = {}
+        self.pins: list[str] = []
+        """Says of each layer that holds at one height and width only why it does."""
         self._pools: dict[Tensor, MaxPoolOptions] = {}
         self.exits: list[Tensor] = []
         """What the converter's model must return for the nodes to read."""
@@ -78,18 +124,33 @@ class Gaps:
     @property
     def entries(self) -> list[Tensor]:
         """What the nodes write, which the converter's model takes as inputs."""
-        return [tensor for node in self._nodes for tensor in node.outputs]
+        return [tensor for node in self.nodes for tensor in node.outputs]
 
     def exit(self, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
         self.exits.append(Tensor(_channels_last(shape), dtype))
         return self.exits[-1]
 
+    def layer(self, name: str, found: Found, inputs: list[Tensor]) -> Node:
+        if found.pin:
+            self.pin(name, found.pin)
+        return self._placeholder(
+            found.layer, inputs, Tensor(_channels_last(found.after), inputs[0].dtype, name)
+        )
+
+    def _placeholder(self, layer: Layer, inputs: list[Tensor], y: Tensor) -> Node:
+        self.nodes.append(Node(PLACEHOLDER, inputs, [y], custom_options=str(len(self.layers)).encode()))
+        self.layers[self.nodes[-1]] = layer
+        return self.nodes[-1]
+
+    def pin(self, name: str, reason: str) -> None:
+        self.pins.append(f"the layer {name!r} cannot be resizable: {reason}")
+
     def pool(self, layer: str, x: Tensor, options: MaxPoolOptions) -> Node:
         shape = (x.shape[0], *options.pooled_size(x.shape[1:-1]), x.shape[-1])
         values, indices = Tensor(shape, x.dtype, layer), Tensor(shape, np.dtype("int64"), f"{layer}/indices")
         self._pools[indices] = options
-        self._nodes.append(Node(OWN_POOL, [x], [values, indices], custom_options=options.encode()))
-        return self._nodes[-1]
+        self.nodes.append(Node(OWN_POOL, [x], [values, indices], custom_options=options.encode()))
+        return self.nodes[-1]
 
     def unpool(self, layer: str, values: Tensor, indices: Tensor, size: Shape, overlap: str = "last") -> Node:
         # Plane indices need no window. The pool's own is the one in which they can be narrowed.
@@ -97,18 +158,10 @@ class Gaps:
         window = {key: value for key, value in vars(pool).items() if key != "ceil_mode"}
         options = MaxUnpoolOptions(**window, overlap=overlap, output_size=size)
         y = Tensor((values.shape[0], *size, values.shape[-1]), values.dtype, layer)
-        self._nodes.append(Node(OWN_UNPOOL, [values, indices], [y], custom_options=options.encode()))
-        return self._nodes[-1]
-
-    def transposed_convolution(self, layer: str, x: Tensor, weights: Array, stride: Shape) -> Node:
-        """A 3D one with no padding and no bias. `weights` are [in, out, depth, height, width]."""
-        sizes = [(n - 1) * s + k for n, s, k in zip(x.shape[1:-1], stride, weights.shape[2:], strict=True)]
-        y = Tensor((x.shape[0], *sizes, weights.shape[1]), x.dtype, layer)
-        inputs = [Tensor.constant(y.shape, np.int32), Tensor.constant(weights.transpose(2, 3, 4, 1, 0)), x]
-        strides = dict(zip(("strideD", "strideH", "strideW"), stride, strict=True))
-        options = table("Conv3DOptions", padding=enum_code("Padding", "VALID"), **strides)
-        self._nodes.append(Node("CONV_3D_TRANSPOSE", inputs, [y], options))
-        return self._nodes[-1]
+        if self.is_open:
+            return self._placeholder(Unpool(options), [values, indices], y)
+        self.nodes.append(Node(OWN_UNPOOL, [values, indices], [y], custom_options=options.encode()))
+        return self.nodes[-1]
 
     def close(
         self,
@@ -119,9 +172,9 @@ class Gaps:
     ) -> None:
         """Completes `graph`, given the source's ends in it and its tensor for each exit and used entry."""
         graph.inputs, graph.outputs = list(inputs.values()), list(outputs.values())
-        for node in self._nodes:
+        for node in self.nodes:
             node.inputs = [converted[tensor] if tensor in self.exits else tensor for tensor in node.inputs]
-        graph.nodes += self._nodes
+        graph.nodes += self.nodes
         casts = Emitter()
         for entry in self.entries:
             if entry in converted:
@@ -129,5 +182,8 @@ class Gaps:
         graph.nodes += casts.nodes
         graph.sort()
         graph.prune()
+        for node in [] if self.is_open else [node for node in graph.nodes if node in self.layers]:
+            formulas = [Formula.constant(size) for size in node.outputs[0].shape]
+            self.layers[node].fill(graph, node, OutputSize(node.inputs[0], formulas))
         positions = ({name: n for n, name in enumerate(ends)} for ends in (inputs, outputs))
         graph.signatures = [Signature("serving_default", *positions)]

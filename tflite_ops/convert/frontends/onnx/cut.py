@@ -1,25 +1,36 @@
-"""Cuts the pools and unpools out of an ONNX graph.
+"""Cuts the pools, the unpools and the other layers that we write out of an ONNX graph.
 
 ONNX counts an index over the whole tensor, and torch.onnx.export subtracts each plane's start after the pool
 and adds it again before a ScatterND. So each index tensor is followed as a pool's `plane` indices plus one
 number for each plane. Where those numbers are the starts of the output's planes, the scatter is an unpool.
 """
 
-import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import onnx
+from onnx import helper
 
 from tflite_ops.convert.base import Array
-from tflite_ops.convert.base.layout import Shape, first_order, last_order
-from tflite_ops.convert.frontends.gaps import Gaps, as_images, pool_options
+from tflite_ops.convert.base.layers.margins import Margins
+from tflite_ops.convert.base.layout import Shape, end_order, first_order, inverse, last_order
+from tflite_ops.convert.base.opening import Extent
+from tflite_ops.convert.frontends.gaps import Found, Gaps, as_images
 from tflite_ops.convert.frontends.onnx.draft import Draft, in_float32
-from tflite_ops.convert.frontends.onnx.source import Facts, attributes, layer_of, reads, real_inputs
+from tflite_ops.convert.frontends.onnx.layers import (
+    CHANGING_PADDING,
+    find_layer,
+    pads_of,
+    start_of,
+    window_for_any_size,
+    window_of,
+)
+from tflite_ops.convert.frontends.onnx.source import Facts, Sizes, attributes, layer_of, reads, real_inputs
 from tflite_ops.errors import ConversionError
-from tflite_ops.graph import Tensor
-from tflite_ops.graph.options import MaxPoolOptions
+from tflite_ops.graph import Node, Tensor
 
 
 @dataclass(frozen=True)
@@ -33,12 +44,15 @@ class _Indices:
 
 
 class Cut:
-    def __init__(self, graph: onnx.GraphProto, facts: Facts) -> None:
-        self.gaps, self.draft = Gaps(), Draft(facts)
+    def __init__(self, graph: onnx.GraphProto, facts: Facts, is_open: bool) -> None:
+        self.gaps, self.draft = Gaps(is_open), Draft(facts)
         self.names: dict[Tensor, str] = {}
         """What the draft calls each of the gaps' entries and exits."""
         self.pools: list[onnx.NodeProto] = []
         self._graph, self._facts = graph, facts
+        # For each gap that is told its size, the source's node and the tensor that has that size.
+        self._sized: dict[Node, tuple[onnx.NodeProto, str]] = {}
+        self._input_ranks = [facts.ranks[end.name] for end in real_inputs(graph)]
         self._indices: dict[str, _Indices] = {}
         self._read = {name for node in graph.node for name in reads(node)} | {
             end.name for end in graph.output
@@ -49,31 +63,84 @@ class Cut:
                 self._visit(node)
         self.outputs = {end.name: self._output(end.name) for end in graph.output}
 
+    def extents(self, gap: Node, trials: Sequence[Sizes]) -> list[Extent]:
+        """What the trials showed of a gap."""
+        if gap not in self._sized:
+            return []
+        node, name = self._sized[gap]
+        if len(self._facts.shapes[name]) != len(gap.outputs[0].shape):
+            return []
+        order = last_order(len(gap.outputs[0].shape))
+        return [
+            Extent(
+                tuple(trial.shapes[name][axis] for axis in order),
+                start_of(node, trial.shapes.get(node.input[0], ()), trial.lists),
+            )
+            for trial in trials
+        ]
+
     def _input(self, name: str) -> str:
         shape = self._facts.shapes[name]
-        taken = self.draft.take(
-            tuple(shape[axis] for axis in last_order(len(shape))), self._facts.dtypes[name]
-        )
-        self.draft.define(name, self.draft.transpose(taken, first_order(len(shape))))
+        order = end_order(len(shape), self._input_ranks)
+        taken = self.draft.take(tuple(shape[axis] for axis in order), self._facts.dtypes[name])
+        self.draft.define(name, self.draft.transpose(taken, inverse(order)))
         return taken
 
     def _output(self, name: str) -> str:
         if name not in self._facts.dtypes:
             raise ConversionError(f"the output {name!r} is not a tensor")
-        moved = self.draft.transpose(name, last_order(self._facts.ranks[name]))
+        moved = self.draft.transpose(name, end_order(self._facts.ranks[name], self._input_ranks))
         return self.draft.give(moved, self._facts.dtypes[name])
 
     def _visit(self, node: onnx.NodeProto) -> None:
-        if node.op_type == "MaxPool":
+        if node.op_type == "MaxPool" and self._needs_own_pool(node):
             self._pool(node)
         elif node.op_type == "MaxUnpool":
-            self._unpool(node, node.input[0], node.input[1], self._shape(node, node.output[0]), "last")
+            self._unpool(node, node.input[0], node.input[1], node.output[0], "last")
         elif node.op_type == "ScatterND" and (overlap := self._overlap_of_scatter(node)):
-            self._unpool(node, node.input[2], node.input[1], self._restored_shape(node.output[0]), overlap)
+            self._unpool(node, node.input[2], node.input[1], self._restored(node.output[0]), overlap)
         elif indices := self._followed(node):
             self._define_indices(node.output[0], indices)
+        elif found := find_layer(node, self._facts, self.gaps.is_open):
+            gap = self._layer(node, found)
+            self._sized[gap] = node, node.output[0]
+            self.draft.define(node.output[0], self._entry(gap.outputs[0]))
+        elif node.op_type == "Conv" and {*node.input[:2]} <= self._facts.shapes.keys():
+            self._convolve(node)
         else:
             self.draft.keep(node)
+
+    def _layer(self, node: onnx.NodeProto, found: Found) -> Node:
+        return self.gaps.layer(layer_of(node), found, [self._exit(node.input[0], found.before)])
+
+    def _convolve(self, node: onnx.NodeProto) -> None:
+        """Spells a convolution in a way that onnx2tf takes, and that holds at every size."""
+        x, weights, *bias = node.input
+        shape, given = self._facts.shapes[x], attributes(node)
+        given["kernel_shape"] = self._facts.shapes[weights][2:]
+        is_strided = max(given.get("strides", [1])) > 1
+        if given.get("auto_pad") == b"SAME_LOWER":
+            given["pads"] = pads_of(given, shape[2:])
+            del given["auto_pad"]
+            if is_strided:
+                self.gaps.pin(layer_of(node), CHANGING_PADDING)
+        if self.gaps.is_open and len(shape) == 4 and is_strided and any(given.get("pads", ())):
+            # onnx2tf writes SAME where that pads alike at this size. With a stride, it may not at others.
+            top, left, bottom, right = given.pop("pads")
+            padded = (*shape[:2], top + shape[2] + bottom, left + shape[3] + right)
+            margins = Margins.between(shape[2:], (-top, -left), padded[2:], 0)
+            x = self._entry(self._layer(node, Found(margins, shape, padded)).outputs[0])
+        if len(shape) == 3 and given.get("group", 1) > 1:
+            # It has groups only in 2D.
+            x, weights = (
+                self.draft.reshape(name, as_images(self._facts.shapes[name])) for name in (x, weights)
+            )
+            image = as_images(self._facts.shapes[node.output[0]])
+            self.draft.define(
+                node.output[0], self.draft.add("Conv", [x, weights, *bias], image, **_for_a_row(given))
+            )
+        else:
+            self.draft.keep(helper.make_node("Conv", [x, weights, *bias], node.output, node.name, **given))
 
     def _shape(self, node: onnx.NodeProto, name: str) -> Shape:
         if name not in self._facts.shapes:
@@ -91,21 +158,26 @@ class Cut:
         self.names[tensor] = self.draft.take(tensor.shape, tensor.dtype)
         return self.draft.transpose(self.names[tensor], first_order(len(tensor.shape)))
 
+    def _read_indices(self, pool: onnx.NodeProto) -> list[str]:
+        return [name for name in pool.output[1:] if name in self._read and name not in self._facts.constants]
+
+    def _needs_own_pool(self, pool: onnx.NodeProto) -> bool:
+        """No builtin pools in 3D or with a dilation."""
+        given = attributes(pool)
+        has_builtin = len(given["kernel_shape"]) < 3 and max(given.get("dilations", [1])) == 1
+        return bool(self._read_indices(pool)) or not has_builtin
+
     def _pool(self, node: onnx.NodeProto) -> None:
-        wanted = [
-            name for name in node.output[1:] if name in self._read and name not in self._facts.constants
-        ]
-        # No builtin pools in 3D.
-        if not wanted and len(attributes(node)["kernel_shape"]) < 3:
-            plain = copy.copy(node)
-            del plain.output[1:]
-            self.draft.keep(plain)
-            return
+        wanted = self._read_indices(node)
         if node.output[0] not in self._read and not wanted:
             return
         shape = self._shape(node, node.input[0])
         x = self._exit(node.input[0], as_images(shape))
-        values, indices = self.gaps.pool(layer_of(node), x, _pool_options(node, shape[2:])).outputs
+        window = window_for_any_size(node, shape[2:])
+        if not window:
+            self.gaps.pin(layer_of(node), CHANGING_PADDING)
+        window = window if window and self.gaps.is_open else window_of(node, shape[2:])
+        values, indices = self.gaps.pool(layer_of(node), x, window).outputs
         if values.shape[1:-1] != as_images(self._facts.shapes[node.output[0]])[2:]:
             raise ConversionError(f"onnxruntime gives the layer {layer_of(node)!r} a size that ONNX does not")
         self.pools.append(node)
@@ -162,18 +234,18 @@ class Cut:
             return None
         return {b"none": "last", b"add": "sum"}.get(attributes(node).get("reduction", b"none"))
 
-    def _restored_shape(self, flat: str) -> Shape:
-        """The shape that a flat tensor is given next."""
+    def _restored(self, flat: str) -> str:
+        """A flat tensor in the shape that it is given next."""
         name = flat
         for node in self._graph.node:
             if len(self._facts.shapes[name]) == 1 and self.draft.is_reshape(node) and node.input[0] == name:
                 name = node.output[0]
-        shape = self._facts.shapes[name]
-        # A 1D unpool is exported as a 2D one of a single column.
-        return shape[:3] if shape[3:] == (1,) else shape
+        return name
 
-    def _unpool(self, node: onnx.NodeProto, values: str, index: str, output: Shape, overlap: str) -> None:
-        output = as_images(output)
+    def _unpool(self, node: onnx.NodeProto, values: str, index: str, restored: str, overlap: str) -> None:
+        output = self._shape(node, restored)
+        # A 1D unpool is exported as a 2D one of a single column.
+        output = as_images(output[:3] if node.op_type == "ScatterND" and output[3:] == (1,) else output)
         known = self._indices.get(index)
         pooled = self.draft.shapes[known.name] if known else ()
         if (
@@ -186,26 +258,21 @@ class Cut:
             # These indices may point anywhere in the tensor, so all of it is one plane.
             row = (1, 1, 1, math.prod(self._shape(node, values)))
             inputs, size = (self._exit(values, row), self._exit(index, row)), (1, math.prod(output))
-        [y] = self.gaps.unpool(layer_of(node), *inputs, size, overlap).outputs
-        self.draft.define(node.output[0], self._entry(y))
+        gap = self.gaps.unpool(layer_of(node), *inputs, size, overlap)
+        if size == output[2:] and output == self._facts.shapes[restored]:
+            self._sized[gap] = node, restored
+        self.draft.define(node.output[0], self._entry(gap.outputs[0]))
+
+
+def _for_a_row(given: dict[str, Any]) -> dict[str, Any]:
+    """The attributes of a 1D convolution, for an image of one row."""
+    lifted: dict[str, Any] = {
+        key: [1, *given[key]] for key in ("kernel_shape", "strides", "dilations") if key in given
+    }
+    if "pads" in given:
+        lifted["pads"] = [0, given["pads"][0], 0, given["pads"][1]]
+    return given | lifted
 
 
 def _plane_starts(shape: Shape) -> Array:
     return np.arange(math.prod(shape[:2])) * math.prod(shape[2:])
-
-
-def _pool_options(node: onnx.NodeProto, sizes: Shape) -> MaxPoolOptions:
-    given, rank = attributes(node), len(sizes)
-    if rank > 3:
-        raise ConversionError(f"the layer {layer_of(node)!r} pools {rank} axes; at most 3 can be converted")
-    kernel, pads = given["kernel_shape"], given.get("pads", [0] * 2 * rank)
-    stride, dilation = (given.get(key, [1] * rank) for key in ("strides", "dilations"))
-    auto_pad = given.get("auto_pad", b"NOTSET")
-    if auto_pad.startswith(b"SAME"):
-        totals = [
-            max(0, (-(-i // s) - 1) * s + d * (k - 1) + 1 - i)
-            for i, k, s, d in zip(sizes, kernel, stride, dilation, strict=True)
-        ]
-        smaller, larger = [total // 2 for total in totals], [total - total // 2 for total in totals]
-        pads = smaller + larger if auto_pad == b"SAME_UPPER" else larger + smaller
-    return pool_options(kernel, stride, dilation, pads[:rank], pads[rank:], bool(given.get("ceil_mode")))

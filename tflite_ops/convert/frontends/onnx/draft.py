@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
 from tflite_ops.convert.base.layout import Shape
@@ -49,6 +49,9 @@ class Draft:
             return
         self._nodes.append(onnx.NodeProto())
         self._nodes[-1].CopyFrom(node)
+        if node.op_type == "MaxPool":
+            # Nothing reads the indices of a pool that is kept.
+            del self._nodes[-1].output[1:]
         for attribute in self._nodes[-1].attribute:
             if attribute.name == "to" and attribute.i in (onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE):
                 attribute.i = onnx.TensorProto.FLOAT
@@ -60,9 +63,10 @@ class Draft:
             self.shapes[name] = shape
         return name
 
-    def constant(self, value: ArrayLike) -> str:
+    def constant(self, value: ArrayLike, dtype: DTypeLike = np.int64) -> str:
         name = next(self._names)
-        self.constants[name] = np.asarray(value, np.int64)
+        self.constants[name] = np.asarray(value, dtype)
+        self.shapes[name] = self.constants[name].shape
         return name
 
     def reshape(self, name: str, shape: Shape) -> str:
@@ -70,6 +74,8 @@ class Draft:
         origin = self._reshaped_from.get(name, name)
         if self.shapes[origin] == shape:
             return origin
+        if origin in self.constants:
+            return self.constant(self.constants[origin].reshape(shape), self.constants[origin].dtype)
         reshaped = self.add("Reshape", [origin, self.constant(shape)], shape)
         self._reshaped_from[reshaped] = origin
         return reshaped

@@ -1,6 +1,7 @@
 """An ONNX model as onnxruntime runs it."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,8 @@ from onnx import helper, numpy_helper
 from tflite_ops.convert.base import Array, Arrays
 from tflite_ops.errors import ConversionError
 
+# A Pad of 8 axes lists so many amounts.
+_LONGEST_LIST = 16
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 _SIZED_BY_VALUES = {"NonZero", "NonMaxSuppression", "Unique", "Compress", "If", "Loop", "Scan"}
 # The position of the first input whose values set an op's output size.
@@ -43,9 +46,37 @@ def real_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
     return [value for value in graph.input if value.name not in weights]
 
 
-def run(model: onnx.ModelProto, inputs: Arrays, names: Iterable[str]) -> dict[str, Array]:
-    """The named tensors in one run."""
-    wanted = list(dict.fromkeys(names))
+class Session:
+    """Gives the named tensors in each run."""
+
+    def __init__(self, model: onnx.ModelProto, names: Iterable[str]) -> None:
+        self._inputs = [value.name for value in real_inputs(model.graph)]
+        self._wanted = list(dict.fromkeys(names))
+        options = onnxruntime.SessionOptions()
+        # Fusion depends on which tensors are asked for, and changes the rounding.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 4
+        # An arena would hold on to every tensor of the largest run.
+        options.enable_cpu_mem_arena = False
+        content = _with_outputs(model, self._wanted).SerializeToString()
+        with _as_conversion_error():
+            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+
+    def __call__(self, inputs: Arrays) -> dict[str, Array]:
+        feed = dict(zip(self._inputs, inputs, strict=True))
+        with _as_conversion_error():
+            return feed | dict(zip(self._wanted, self._session.run(self._wanted, feed), strict=True))
+
+
+@contextmanager
+def _as_conversion_error() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise ConversionError(f"onnxruntime cannot run the model: {str(error).strip()}") from error
+
+
+def _with_outputs(model: onnx.ModelProto, wanted: list[str]) -> onnx.ModelProto:
     opened = onnx.ModelProto()
     opened.CopyFrom(model)
     del opened.graph.output[:]
@@ -56,36 +87,54 @@ def run(model: onnx.ModelProto, inputs: Arrays, names: Iterable[str]) -> dict[st
             rank = len(attributes(node).get("kernel_shape", ()))
             del node.attribute[:]
             node.attribute.append(helper.make_attribute("kernel_shape", [1] * rank))
-    options = onnxruntime.SessionOptions()
-    # Fusion depends on which tensors are asked for, and changes the rounding.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 4
-    feed = {value.name: x for value, x in zip(real_inputs(model.graph), inputs, strict=True)}
-    try:
-        session = onnxruntime.InferenceSession(opened.SerializeToString(), options, ["CPUExecutionProvider"])
-        return dict(zip(wanted, session.run(wanted, feed), strict=True))
-    except Exception as error:
-        raise ConversionError(f"onnxruntime cannot run the model: {str(error).strip()}") from error
+    return opened
+
+
+def open_axes(value: onnx.ValueInfoProto, rank: int) -> list[int]:
+    sizes = value.type.tensor_type.shape.dim
+    return [axis for axis in range(rank) if axis >= len(sizes) or sizes[axis].dim_value <= 0]
+
+
+def every_tensor(model: onnx.ModelProto) -> Session:
+    written = (name for node in model.graph.node for name in node.output if name)
+    return Session(model, [*written, *(output.name for output in model.graph.output)])
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What one run shows of a model's sizes."""
+
+    shapes: dict[str, tuple[int, ...]]
+    lists: dict[str, Array]
+    """The tensors that could list sizes."""
+
+
+def measure(model: onnx.ModelProto, session: Session, inputs: Arrays) -> Sizes:
+    arrays = {name: value for name, value in session(inputs).items() if isinstance(value, np.ndarray)}
+    arrays |= {w.name: numpy_helper.to_array(w) for w in model.graph.initializer if len(w.dims) == 1}
+    lists = {name: x for name, x in arrays.items() if x.ndim == 1 and len(x) <= _LONGEST_LIST}
+    return Sizes({name: array.shape for name, array in arrays.items()}, lists)
 
 
 @dataclass(frozen=True)
 class Facts:
-    """What holds in every run on inputs of the examples' sizes."""
+    """What holds in every run on inputs of the same sizes."""
 
     shapes: dict[str, tuple[int, ...]]
     """Leaves out the tensors whose size depends on the inputs' values."""
     ranks: dict[str, int]
     dtypes: dict[str, np.dtype[Any]]
     constants: dict[str, Array]
+    opset: int
+    has_fixed_sizes: bool
+    """Whether the inputs declare all their sizes but the batch."""
 
 
-def observe(model: onnx.ModelProto, inputs: Arrays) -> Facts:
+def observe(model: onnx.ModelProto, session: Session, inputs: Arrays) -> Facts:
     """Runs the model once. ONNX's shape inference stops at MaxUnpool, and miscounts with `ceil_mode`."""
     graph = model.graph
     constants = {weight.name: numpy_helper.to_array(weight) for weight in graph.initializer}
-    written = (name for node in graph.node for name in node.output if name)
-    seen = run(model, inputs, [*written, *(output.name for output in graph.output)])
-    seen |= constants | {value.name: x for value, x in zip(real_inputs(graph), inputs, strict=True)}
+    seen = session(inputs) | constants
     arrays = {name: value for name, value in seen.items() if isinstance(value, np.ndarray)}
     unsized = seen.keys() - arrays.keys()
     for node in graph.node:
@@ -107,4 +156,6 @@ def observe(model: onnx.ModelProto, inputs: Arrays) -> Facts:
         {name: array.ndim for name, array in arrays.items()},
         {name: array.dtype for name, array in arrays.items()},
         constants,
+        max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=1),
+        not any(any(open_axes(value, x.ndim)) for value, x in zip(real_inputs(graph), inputs, strict=True)),
     )

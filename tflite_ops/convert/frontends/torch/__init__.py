@@ -1,7 +1,6 @@
 """PyTorch modules and .pt2 files, through litert-torch."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,34 +13,61 @@ from torch.utils import _pytree as pytree
 
 from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.base.layout import Ends
-from tflite_ops.convert.frontends import Exported, Sizing, Trace, random_inputs, unchanged
-from tflite_ops.convert.frontends.gaps import all_channels_last, with_float_types
+from tflite_ops.convert.frontends import Exported, Sizing, Trace, Vet, random_inputs, unchanged
+from tflite_ops.convert.frontends.gaps import ends_channels_last, with_float_types
 from tflite_ops.convert.frontends.torch.archive import SavedProgram
-from tflite_ops.convert.frontends.torch.cut import (
-    CutModule,
-    is_gap_convolution,
-    is_gap_pool,
-    numpy_type,
-    pooled_image,
+from tflite_ops.convert.frontends.torch.cut import CutModule, numpy_type
+from tflite_ops.convert.frontends.torch.lowering import lower, separate_padding
+from tflite_ops.convert.frontends.torch.program import (
+    Program,
+    failed_layer,
+    in_float32,
+    is_exported,
+    layer_of,
+    op_of,
+    replica,
+    summary,
+    tensors_of,
+    trace,
 )
-from tflite_ops.convert.frontends.torch.lowering import in_float32, lower
-from tflite_ops.convert.frontends.torch.program import Program, call, layer_of, op_of, replica, summary, trace
+from tflite_ops.convert.frontends.torch.recording import Recording, record
+from tflite_ops.convert.frontends.trials import try_sizes
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
 from tflite_ops.graph import Model, read_model, write_model
 from tflite_ops.runtime import Interpreter
 
 
-def export(source: Any, example_inputs: Arrays | None, channels_last: bool, sizing: Sizing) -> Exported:
+def export(
+    source: Any, example_inputs: Arrays | None, channels_last: bool, sizing: Sizing, vet: Vet
+) -> Exported:
     module, inputs = _load(source, example_inputs)
-    to_model_layout = all_channels_last if channels_last else unchanged
-    program = trace(replica(module), _tensors(inputs))
-    names = module.input_names if isinstance(module, SavedProgram) else [x.name for x in program.inputs]
-    model = _convert(program, names, all_channels_last(inputs))
-    output_types = [numpy_type(node.meta["val"].dtype) for node in program.outputs.values()]
-    ends = Ends([x.dtype for x in inputs], output_types, channels_last)
-    return Exported(
-        write_model(model), inputs, partial(_run, module, program, to_model_layout), to_model_layout, ends
+    trials = try_sizes(
+        inputs,
+        sizing,
+        _open_axes(module),
+        run=lambda arrays: _record(module, arrays).sizes,
+        # At sizes where a crop takes nothing away, PyTorch skips it.
+        detail=lambda sizes: len(sizes.calls),
     )
+    traced = trials.inputs_to_trace(inputs) if trials else inputs
+    program = trace(replica(module), tensors_of(traced))
+    separate_padding(program, is_open=bool(trials))
+    cut = CutModule(program, is_open=bool(trials))
+    vet(cut.gaps.nodes)
+    names = module.input_names if isinstance(module, SavedProgram) else [x.name for x in program.inputs]
+    move_channels = partial(ends_channels_last, [x.ndim for x in inputs])
+    model = _convert(program, cut, names, move_channels(traced))
+
+    opening = None
+    if trials:
+        extents = cut.extents(trials.seen[trials.traced], trials.seen) if trials.seen else {}
+        opening = trials.opening(cut.gaps, lambda gap: extents.get(gap, ()), lambda sizes: sizes.outputs)
+    input_types = [x.dtype for x in inputs]
+    output_types = [numpy_type(node.meta["val"].dtype) for node in program.outputs.values()]
+    to_model_layout = move_channels if channels_last else unchanged
+    run = partial(_run, module, input_types, to_model_layout)
+    ends = Ends(input_types, output_types, channels_last)
+    return Exported(write_model(model), inputs, run, to_model_layout, ends, opening=opening)
 
 
 def _load(source: Any, inputs: Arrays | None) -> tuple[torch.nn.Module, Arrays]:
@@ -65,52 +91,49 @@ def _load(source: Any, inputs: Arrays | None) -> tuple[torch.nn.Module, Arrays]:
     return source, inputs
 
 
-def _tensors(arrays: Sequence[Any]) -> tuple[torch.Tensor, ...]:
-    """Copies, since a module may write to its input."""
-    return tuple(torch.from_numpy(np.array(array, order="C")) for array in arrays)
+def _open_axes(module: torch.nn.Module) -> list[Collection[int]] | None:
+    """For each input of an exported program, the axes that it leaves open."""
+    if isinstance(module, SavedProgram):
+        return list(module.open_axes)
+    if not is_exported(module):
+        return None
+    values = [node.meta["val"] for node in module.graph.find_nodes(op="placeholder")]
+    shapes = [value.shape for value in values if isinstance(value, torch.Tensor)]
+    return [[axis for axis, size in enumerate(shape) if not isinstance(size, int)] for shape in shapes]
 
 
-@contextmanager
-def _on_one_thread() -> Iterator[None]:
-    """On more, PyTorch leaves to chance which of two writes to a cell an unpool keeps."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+def _record(module: torch.nn.Module, inputs: Arrays) -> Recording:
+    if isinstance(module, SavedProgram):
+        module.check_sizes(inputs)
+    copied = replica(module)
     try:
-        with torch.no_grad():
-            yield
-    finally:
-        torch.set_num_threads(threads)
+        return record(copied, inputs)
+    except Exception as error:
+        raise ConversionError(
+            f"PyTorch cannot run {failed_layer(copied, error)}: {summary(error)}"
+        ) from error
 
 
-@_on_one_thread()
-def _run(module: torch.nn.Module, program: Program, to_model_layout: Any, inputs: Arrays) -> Trace:
-    inputs = with_float_types(inputs, [numpy_type(node.meta["val"].dtype) for node in program.inputs])
-    results = pytree.tree_leaves(replica(module)(*_tensors(inputs)))
-    outputs = tuple(result.numpy(force=True) for result in results if result is not None)
-    # Only the traced graph shows each pool, whichever way the module spells it.
-    values = program.weights | dict(zip(program.inputs, _tensors(inputs), strict=True))
-    pools = [node for node in program.calls if is_gap_pool(node)]
-    landmarks = []
-    for node in program.calls[: program.calls.index(pools[-1]) + 1] if pools else []:
-        if node in pools:
-            landmarks.append((layer_of(node), in_float32(pooled_image(node, values[node.args[0]])).numpy()))
-        values[node] = call(node, values)
-    return Trace(to_model_layout(outputs), landmarks)
+def _run(
+    module: torch.nn.Module,
+    dtypes: list[np.dtype[Any]],
+    to_model_layout: Callable[[Arrays], Arrays],
+    inputs: Arrays,
+) -> Trace:
+    recording = _record(module, with_float_types(inputs, dtypes))
+    return Trace(to_model_layout(recording.outputs), recording.landmarks, recording.heads)
 
 
-def _convert(program: Program, names: list[str], inputs: Arrays) -> Model:
-    cut = CutModule(program)
+def _convert(program: Program, cut: CutModule, names: list[str], inputs: Arrays) -> Model:
     entries = [np.zeros(entry.shape, entry.dtype) for entry in cut.gaps.entries]
     try:
-        model = _litert(cut, tuple(map(in_float32, _tensors([*inputs, *entries]))))
+        model = _litert(cut, tuple(map(in_float32, tensors_of([*inputs, *entries]))))
     except Exception as error:
-        raise ConversionError(f"litert-torch cannot convert {_culprit(program, error)}") from error
+        raise ConversionError(f"litert-torch cannot convert {_culprit(program, cut, error)}") from error
     graph, [signature] = model.main, model.main.signatures
     ins = [graph.inputs[signature.inputs[f"args_{n}"]] for n in range(len(signature.inputs))]
     outs = [graph.outputs[signature.outputs[f"output_{n}"]] for n in range(len(signature.outputs))]
-    for tensor in graph.tensors():
-        # All have the name of the class above.
-        tensor.name = ""
+    cut.name_after_layers(graph, outs)
     cut.gaps.close(
         graph,
         dict(zip(names, ins, strict=False)),
@@ -143,16 +166,12 @@ class _OneCall(torch.nn.Module):
         return tuple(result for result in pytree.tree_leaves(results) if result is not None)
 
 
-def _culprit(program: Program, error: Exception) -> str:
+def _culprit(program: Program, cut: CutModule, error: Exception) -> str:
     """Finds the layer by converting each kind of call alone, since litert-torch's errors do not name it."""
     kinds: dict[Any, fx.Node] = {}
     for node in program.calls:
         reads = [given.meta.get("val") for given in node.all_input_nodes]
-        is_ours = (
-            is_gap_pool(node)
-            or is_gap_convolution(node, program)
-            or op_of(node).startswith(("max_unpool", "_assert"))
-        )
+        is_ours = node in cut.cut_out or op_of(node).startswith("_assert")
         if reads and all(isinstance(x, torch.Tensor) for x in reads) and not is_ours:
             kinds.setdefault((node.target, str(fx.map_arg(node.args, lambda _: None))), node)
     for node in kinds.values():

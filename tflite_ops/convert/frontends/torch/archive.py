@@ -69,6 +69,11 @@ class SavedProgram(torch.nn.Module):
                 self.register_buffer(buffer, stored[name])
         self.input_specs = [_spec(self._graph["tensor_values"][name]) for name in self.input_names]
 
+    @property
+    def open_axes(self) -> list[list[int]]:
+        inputs = (self._graph["tensor_values"][name]["sizes"] for name in self.input_names)
+        return [[axis for axis, size in enumerate(sizes) if "as_int" not in size] for sizes in inputs]
+
     def check_sizes(self, inputs: Arrays) -> None:
         """The graph has its fixed sizes built in, and could run on others and be wrong."""
         if len(inputs) != len(self.input_names):

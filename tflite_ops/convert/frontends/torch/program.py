@@ -3,9 +3,11 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from traceback import walk_tb
 from typing import Any
 
+import numpy as np
 import torch
 from torch import fx
 from torch.export.graph_signature import InputKind
@@ -25,6 +27,33 @@ class Program:
     def calls(self) -> list[fx.Node]:
         return [node for node in self.graph.nodes if node.op == "call_function"]
 
+    @cached_property
+    def computed(self) -> set[fx.Node]:
+        """The nodes that depend on the inputs."""
+        nodes = set(self.inputs)
+        for node in self.calls:
+            if nodes.intersection(node.all_input_nodes):
+                nodes.add(node)
+        return nodes
+
+    def constant(self, node: fx.Node) -> Any:
+        """A node's value, or None if that depends on the inputs."""
+        if node in self.computed or node in self.weights:
+            return self.weights.get(node)
+        return call(node, {given: self.constant(given) for given in node.all_input_nodes})
+
+
+def in_float32(value: Any) -> Any:
+    """TFLite's builtins compute in no other float type."""
+    if isinstance(value, torch.dtype):
+        return torch.float32 if value.is_floating_point else value
+    return value.to(in_float32(value.dtype)) if isinstance(value, torch.Tensor) else value
+
+
+def tensors_of(arrays: Sequence[Any]) -> tuple[torch.Tensor, ...]:
+    """Copies, since a module may write to its input."""
+    return tuple(torch.from_numpy(np.array(array, order="C")) for array in arrays)
+
 
 def replica(module: torch.nn.Module) -> torch.nn.Module:
     """A copy on the CPU and in eval mode, which shares the weights. Tracing leaves its marks on the copy."""
@@ -37,11 +66,11 @@ def replica(module: torch.nn.Module) -> torch.nn.Module:
             tensors[id(held)] = held.detach().cpu()
     copied = copy.deepcopy(module, tensors)
     # The module of an exported program has no modes.
-    return (
-        copied
-        if isinstance(copied, fx.GraphModule) and hasattr(copied, "range_constraints")
-        else copied.eval()
-    )
+    return copied if is_exported(copied) else copied.eval()
+
+
+def is_exported(module: torch.nn.Module) -> bool:
+    return isinstance(module, fx.GraphModule) and hasattr(module, "range_constraints")
 
 
 def trace(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Program:
@@ -51,7 +80,7 @@ def trace(module: torch.nn.Module, inputs: Sequence[torch.Tensor]) -> Program:
         # This takes away in-place calls and `with` blocks, and lists what the module changes in itself.
         exported = exported.run_decompositions({})
     except Exception as error:
-        layer = _failed_layer(module, error)
+        layer = failed_layer(module, error)
         raise ConversionError(f"torch.export cannot trace {layer}: {summary(error)}") from error
     signature = exported.graph_signature
     if changed := list(signature.buffers_to_mutate.values()):
@@ -83,7 +112,7 @@ def _output_name(path: Sequence[Any]) -> str:
     return "_".join(["output", *keys] if keys[0].isdigit() else keys)
 
 
-def _failed_layer(module: torch.nn.Module, error: Exception) -> str:
+def failed_layer(module: torch.nn.Module, error: Exception) -> str:
     names = {id(layer): name for name, layer in module.named_modules() if name}
     owners = [frame.f_locals.get("self") for frame, _ in walk_tb(error.__traceback__)]
     running = [f"the layer {names[id(owner)]!r}" for owner in owners if id(owner) in names]
@@ -105,6 +134,11 @@ def op_of(node: fx.Node) -> str:
     """An ATen op's name without its overload, as "max_pool2d", or "" for any other node."""
     is_aten = getattr(node.target, "namespace", None) == "aten"
     return str(node.target.overloadpacket.__name__) if is_aten else ""
+
+
+def shape_of(node: Any) -> tuple[int, ...]:
+    """That of a node's first result."""
+    return tuple(pytree.tree_leaves(node.meta["val"])[0].shape)
 
 
 def arguments(node: fx.Node) -> dict[str, Any]:
