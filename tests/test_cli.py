@@ -5,7 +5,7 @@ import json
 import networks
 import pytest
 from commands import save_model
-from heads import scores
+from heads import scores, unary
 
 from tflite_ops import ModelBuilder
 from tflite_ops.graph import Tensor, read_model
@@ -40,6 +40,13 @@ def test_inspect_decodes_options_and_places_every_node(cli, tmp_path):
     text = cli("inspect", "enet.tflite", "--no-fuse")
     assert "kernel=2,2 stride=2,2 padding=same" in text
     assert "Nodes run by tflite-ops: 4\n" in text
+
+
+def test_inspect_says_why_a_node_stayed(cli):
+    save_model(lambda b, x: unary(b, "SIN", b.max_unpool(*b.max_pool_with_argmax(x))))
+    [(reason, nodes)] = json.loads(cli("inspect", "m.tflite", "--json"))["placement"]["why_left"].items()
+    assert nodes == [2]
+    assert f"Why they stayed with the runtime\n  2: {reason}\n" in cli("inspect", "m.tflite")
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])

@@ -6,7 +6,7 @@ import pytest
 from converted import code_blocks
 
 
-@pytest.mark.parametrize("page", ["running.md", "arrays.md"])
+@pytest.mark.parametrize("page", ["running.md", "arrays.md", "segmenter.md"])
 def test_page(page, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[1])
     blocks = code_blocks(page)

@@ -6,7 +6,7 @@ from heads import logit, model, scores
 
 import tflite_ops
 from tflite_ops import ArgumentError, ArgumentTypeError
-from tflite_ops.graph import read_model, write_model
+from tflite_ops.graph import Quantization, read_model, write_model
 from tflite_ops.metadata import read_metadata, tables, write_metadata
 
 ORANGE = np.uint8([[[200, 100, 50]]])
@@ -34,6 +34,13 @@ def test_an_argument_beats_the_metadata_which_beats_0_and_1(runtime):
 def test_plain_bytes_stay_raw_levels_whatever_the_metadata_says(runtime):
     content = model(lambda b, x: b.cast(x, "float32"), notes={"mean": (0.9, 0, 0)}, dtype="uint8")
     assert tflite_ops.Segmenter(content, runtime=runtime)(ORANGE).labels == 0
+
+
+@pytest.mark.parametrize("notes", [{"std": 1 / 255}, {"mean": 0.5, "std": 0.5}])
+def test_both_ways_to_describe_a_quantized_input_of_raw_levels(runtime, notes):
+    levels = Quantization((1 / 128,), (128,))
+    content = model(lambda b, x: b.max_pool(x, 1), notes=notes, dtype="uint8", quantization=levels)
+    assert tflite_ops.Segmenter(content, runtime=runtime)(ORANGE[..., ::-1]).labels == 2
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,7 @@ def test_mediapipe_refuses_what_it_would_misread(notes, message):
         in_mediapipe(model(scores, notes=notes), FRAME)
 
 
-def made(module, name, **fields):
+def made(module, name, /, **fields):
     table = getattr(module, f"{name}T")()
     vars(table).update(fields)
     return table

@@ -15,9 +15,14 @@ from tflite_ops.graph import Model, Node, Tensor, read_model
 from tflite_ops.graph.options import decode_options
 from tflite_ops.graph.schema import type_name
 from tflite_ops.metadata import read_metadata
+from tflite_ops.reasons import why_left, why_not_absorbed
 from tflite_ops.runtime import groups
 
 Record = dict[str, Any]
+_REASON_TITLES = {
+    "why_left": "Why they stayed with the runtime",
+    "why_not_absorbed": "Why some of our nodes have a pass of their own",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -95,7 +100,16 @@ def _placement(content: bytes, model: Model, args: argparse.Namespace) -> Record
     return {
         "groups": [{"kernel": group.kernel} | nodes(group.nodes) for group in ours],
         "runtime": nodes([number for number in range(len(model.main.nodes)) if number not in taken]),
+        "why_left": _by_reason(why_left(interpreter)),
+        "why_not_absorbed": _by_reason(why_not_absorbed(interpreter)),
     }
+
+
+def _by_reason(reasons: dict[int, str]) -> dict[str, list[int]]:
+    nodes: dict[str, list[int]] = {}
+    for number, reason in reasons.items():
+        nodes.setdefault(reason, []).append(number)
+    return nodes
 
 
 def _lines(report: Record) -> Iterator[str]:
@@ -125,6 +139,10 @@ def _lines(report: Record) -> Iterator[str]:
     for op in dict.fromkeys(rest["ops"]):
         numbers = (number for number, name in zip(rest["nodes"], rest["ops"], strict=True) if name == op)
         yield f"  {op}: {number_ranges(numbers)}"
+    for key, title in _REASON_TITLES.items():
+        if placement[key]:
+            yield title
+            yield from (f"  {number_ranges(nodes)}: {reason}" for reason, nodes in placement[key].items())
 
 
 def _type_and_shape(tensor: Record) -> str:

@@ -33,6 +33,12 @@ class Normalization:
     def is_stated(self) -> bool:
         return bool(self.mean or self.std)
 
+    @property
+    def keeps_levels(self) -> bool:
+        """Whether the model gets the levels themselves, from 0 to 255."""
+        mean, std = self.per_colour(3)
+        return not any(mean) and bool(np.allclose(std, 1 / WHITE))
+
     def over(self, other: "Normalization") -> "Normalization":
         """With what this one leaves unstated taken from `other`."""
         return Normalization(self.mean or other.mean, self.std or other.std, self.bgr or other.bgr)

@@ -61,6 +61,10 @@ class InputEnd:
                     "the model's input is int8 with no scale, so the levels 0 to 255 do not fit: "
                     "give mean (--mean), such as 0.502 for levels less 128"
                 )
+        elif tensor.dtype == np.uint8 and stored.keeps_levels and not given.is_stated:
+            # Some writers say so of a quantized input that takes raw levels, whatever its scale.
+            scale, zero_point = 0, 0
+            stored = Normalization(bgr=stored.bgr)
         self.normalization = given.over(stored)
         mean, std = self.normalization.per_colour(plan.channels)
         self._colours = ends.Normalization(mean, std, self.normalization.bgr)
