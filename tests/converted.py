@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import running
 
+from tflite_ops.convert.base.evaluate import Probe, evaluate
+from tflite_ops.convert.base.int8 import real_values, stored_values
 from tflite_ops.graph import read_model
 
 # What ENet and SegNet are made of. Anything else is layout or index arithmetic that was left over.
@@ -49,6 +51,29 @@ def assert_lean(model):
     constants = [tensor.data for tensor in graph.tensors() if tensor.data is not None]
     # Only weights have more than one long axis. A bias may well be zero.
     assert all(data.dtype == np.float32 and data.any() for data in constants if data.size > 128)
+
+
+def int8_layer_errors(model, float_model, *inputs):
+    """For each layer of the float model, by name: the int8 file's largest error in it, in steps of its scale.
+
+    Each float layer is given the int8 file's own inputs to it. So no error is handed on, nor does a pool's
+    index move, and every cell can be held to its rounding.
+    """
+    quantized, exact = read_model(model), read_model(float_model)
+    stored = {
+        tensor.name: tensor for node in quantized.main.nodes for tensor in node.outputs if tensor.quantization
+    }
+    seen = evaluate(quantized, quantized.main, inputs, list(stored.values()))
+    twins = {t: stored[t.name] for t in exact.main.tensors() if t.name in stored and t.data is None}
+    fed = dict(zip(exact.main.inputs, inputs, strict=True))
+    fed |= {tensor: real_values(twin, seen[twin]) for tensor, twin in twins.items()}
+    results = [tensor for tensor in twins if tensor not in exact.main.inputs]
+    assert set(exact.main.outputs) <= set(results)
+    expected = Probe(exact, exact.main, list(fed), results)(fed)
+    return {
+        t.name: np.abs(stored_values(twins[t], expected[t]).astype(int) - seen[twins[t]]).max()
+        for t in results
+    }
 
 
 def code_blocks(page):

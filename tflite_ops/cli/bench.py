@@ -15,8 +15,8 @@ from tflite_ops.cli.loading import (
     open_interpreter,
     read_model_file,
 )
-from tflite_ops.cli.pictures import spatial_axes
 from tflite_ops.runtime import groups, interpreter_module
+from tflite_ops.segmenter import spatial_axes
 from tflite_ops.timing import time_interleaved
 
 _OURS, _STOCK = "tflite-ops", "stock"

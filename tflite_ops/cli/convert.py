@@ -9,56 +9,81 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
+from tflite_ops.cli.colours import add_colour_arguments, normalization_from
 from tflite_ops.cli.console import printable
 from tflite_ops.cli.files import write_atomically
-from tflite_ops.cli.pictures import Normalisation, find_pictures, load_picture, to_input
 from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.frontends import random_inputs
-from tflite_ops.convert.options import QUANTIZATIONS, TARGETS, Options, Samples
+from tflite_ops.convert.options import (
+    INPUT_TYPES,
+    MIN_AGREEMENT,
+    OUTPUT_TYPES,
+    QUANTIZATIONS,
+    TARGETS,
+    Options,
+    Samples,
+)
 from tflite_ops.errors import ArgumentError
+from tflite_ops.media.folders import find_pictures
+from tflite_ops.media.pictures import load_picture
+from tflite_ops.metadata import Normalization
+from tflite_ops.metadata.normalization import WHITE
+from tflite_ops.segmenter import to_input
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "source", type=Path, help="a .pt2, .keras, .h5, .pb, .onnx or .tflite file, or a SavedModel"
-    )
-    parser.add_argument("-o", "--output", type=Path, required=True, help="the .tflite file to write")
-    parser.add_argument(
+    add = parser.add_argument
+    add("source", type=Path, help="a .pt2, .keras, .h5, .pb, .onnx or .tflite file, or a SavedModel")
+    add("-o", "--output", type=Path, required=True, help="the .tflite file to write")
+    add(
         "--target",
         choices=TARGETS,
         default="plugin",
         help="plugin (default) needs this library, mediapipe also runs on mobile GPUs, builtin runs anywhere",
     )
-    parser.add_argument("--quantize", choices=QUANTIZATIONS, help="inputs and outputs stay float")
-    parser.add_argument("--calibration", type=Path, metavar="FOLDER", help="typical pictures, for int8")
-    parser.add_argument(
-        "--check-on",
-        type=Path,
-        metavar="PICTURES",
-        help="a picture or a folder on which to check the result too",
-    )
-    parser.add_argument("--resizable", action="store_true", help="leave the height and width open")
-    parser.add_argument(
-        "--channels-last",
-        action="store_true",
-        help="make a channels-first source take and return channels-last",
-    )
-    parser.add_argument(
+    add("--check-on", type=Path, metavar="PICTURES", help="a picture or a folder to check the result on too")
+    add("-v", "--verbose", action="store_true", help="show the frameworks' own logs")
+
+    add = parser.add_argument_group("inputs and outputs").add_argument
+    add(
         "--input-shape",
         type=_shape,
         action="append",
         metavar="1,H,W,C",
         help="the shape of the example input, in the source's layout; once for each input",
     )
-    parser.add_argument("-v", "--verbose", action="store_true", help="show the frameworks' own logs")
-    Normalisation.add_arguments(parser)
-    group = parser.add_argument_group("TensorFlow sources")
-    group.add_argument(
-        "--input-names", type=_names, metavar="A,B", help="the tensors of a frozen graph to feed"
+    add("--resizable", action="store_true", help="leave the height and width open")
+    add("--channels-last", action="store_true", help="make a channels-first source's ends channels-last")
+    add("--input-type", choices=INPUT_TYPES, help="uint8 takes raw levels, and int8 quantized values")
+    add("--output-type", choices=OUTPUT_TYPES, help="labels gives the argmax, and int8 quantized values")
+    add("--labels", metavar="A,B|FILE", help="the classes' names, or a file with one a line")
+    add_colour_arguments(parser)
+
+    add = parser.add_argument_group("quantization").add_argument
+    add("--quantize", choices=QUANTIZATIONS, help="int8 throughout, or float16 weights")
+    add("--calibration", type=Path, metavar="FOLDER", help="typical pictures, for int8")
+    add(
+        "--min-agreement",
+        type=float,
+        default=MIN_AGREEMENT,
+        metavar="SHARE",
+        help="refuse a result that agrees less with the float model (default: %(default)s)",
     )
-    group.add_argument("--output-names", type=_names, metavar="A,B", help="the tensors or outputs to return")
-    group.add_argument("--signature", metavar="NAME", help="the signature of a SavedModel")
+    add(
+        "--keep-float",
+        type=_names,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help="layers to leave in float",
+    )
+
+    add = parser.add_argument_group("TensorFlow sources").add_argument
+    add("--input-names", type=_names, metavar="A,B", help="the tensors of a frozen graph to feed")
+    add("--output-names", type=_names, metavar="A,B", help="the tensors or outputs to return")
+    add("--signature", metavar="NAME", help="the signature of a SavedModel")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -66,16 +91,23 @@ def run(args: argparse.Namespace) -> None:
 
     calibration = find_pictures([args.calibration]) if args.calibration else []
     checked = find_pictures([args.check_on]) if args.check_on else []
-    _require_safe_output(args.output, [args.source, *calibration, *checked])
-    normalisation = Normalisation.from_arguments(args)
+    labels_file = Path(args.labels) if args.labels and "," not in args.labels else None
+    _require_safe_output(args.output, [args.source, *calibration, *checked, *filter(None, [labels_file])])
     options = Options(
         example_inputs=args.input_shape and random_inputs((shape, np.float32) for shape in args.input_shape),
         target=args.target,
         quantize=args.quantize,
-        calibration=_as_inputs(calibration, normalisation),
-        check_on=_as_inputs(checked, normalisation),
+        calibration=_as_inputs(calibration),
+        calibrates_on_pictures=bool(calibration),
+        check_on=_as_inputs(checked),
         channels_last=args.channels_last,
         resizable=args.resizable,
+        normalization=normalization_from(args),
+        labels=_class_names(labels_file) if labels_file else args.labels and _names(args.labels),
+        input_type=args.input_type,
+        output_type=args.output_type,
+        min_agreement=args.min_agreement,
+        keep_float=args.keep_float,
         input_names=args.input_names,
         output_names=args.output_names,
         signature=args.signature,
@@ -107,12 +139,16 @@ def _is_part_of(source: Path, file: Path) -> bool:
     return file.resolve().is_relative_to(folder.resolve())
 
 
-def _as_inputs(pictures: Sequence[Path], normalisation: Normalisation) -> Samples | None:
-    def read(examples: Arrays) -> Iterator[Arrays]:
+def _as_inputs(pictures: Sequence[Path]) -> Samples | None:
+    def read(examples: Arrays, normalization: Normalization) -> Iterator[Arrays]:
         if len(examples) != 1:
             raise ArgumentError(f"the model has {len(examples)} inputs, and a picture fills only one")
-        for path in pictures:
-            yield (to_input(load_picture(path), examples[0].shape, normalisation),)
+        if examples[0].dtype.kind != "f":
+            # An integer input takes raw levels.
+            normalization = Normalization(std=(1 / WHITE,), bgr=normalization.bgr)
+        for path in tqdm(pictures, "Reading pictures", leave=False, unit="picture", disable=None):
+            x = to_input(load_picture(path), examples[0].shape, normalization)
+            yield (x if examples[0].dtype.kind == "f" else np.rint(x),)
 
     return read if pictures else None
 
@@ -136,6 +172,13 @@ def _progress(verbose: bool) -> Iterator[None]:
         log.removeHandler(handler)
         log.setLevel(level)
         log.propagate = propagate
+
+
+def _class_names(path: Path) -> list[str]:
+    try:
+        return path.read_text("utf-8-sig").rstrip().splitlines()
+    except UnicodeDecodeError:
+        raise ArgumentError(f"{path} is not UTF-8 text, with a class's name on each line") from None
 
 
 def _names(text: str) -> list[str]:

@@ -1,15 +1,16 @@
 """The steps of a conversion, in order."""
 
 import logging
-from collections.abc import Iterator
 from itertools import chain
+from tempfile import TemporaryFile
+from typing import IO
 
-from tflite_ops.convert import frontends
+from tflite_ops.convert import finishing, frontends, quantizing
 from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.base.evaluate import fused, stock
 from tflite_ops.convert.base.pairs import pools
 from tflite_ops.convert.check import Candidate, Example, check, outputs_moved_after_a_head
-from tflite_ops.convert.check.agreement import describe_agreement
+from tflite_ops.convert.check.checked import Checked
 from tflite_ops.convert.check.examples import inputs_read_as_indices, own_examples
 from tflite_ops.convert.frontends import Exported, Sizing, tflite
 from tflite_ops.convert.options import Options
@@ -20,12 +21,15 @@ from tflite_ops.convert.passes.phases import split_resizable
 from tflite_ops.convert.passes.reopen import reopen
 from tflite_ops.convert.passes.scatter import recognize_scatters
 from tflite_ops.convert.passes.shapes import fix_batch, settle_shapes
-from tflite_ops.convert.quantize import float16, int8
-from tflite_ops.convert.quiet import stage
-from tflite_ops.convert.samples import as_arrays, read_samples, require_fit
+from tflite_ops.convert.quantize import float16
+from tflite_ops.convert.quantize.builtins import load_quantizer
+from tflite_ops.convert.quiet import quietly, stage
+from tflite_ops.convert.samples import Fitted, Spool, as_arrays, require_fit
 from tflite_ops.convert.targets import write_for
-from tflite_ops.errors import ConversionError
+from tflite_ops.errors import ArgumentError, ConversionError
 from tflite_ops.graph import Graph, Model, read_model, write_model
+from tflite_ops.graph.outline import read_outline
+from tflite_ops.metadata import Normalization, read_metadata
 
 log = logging.getLogger("tflite_ops.convert")
 
@@ -33,43 +37,77 @@ log = logging.getLogger("tflite_ops.convert")
 def run(source: object, options: Options) -> bytes:
     sizing: Sizing = "open" if options.resizable else "fixed" if options.target == "mediapipe" else "declared"
     exported = _export(source, options, sizing)
-    try:
-        general, result = _convert(exported, options)
-    except ConversionError as error:
-        if sizing != "declared" or not exported.opening:
-            raise
-        log.warning("The file keeps the example's sizes, which the source leaves open: %s", error)
-        exported = _export(source, options, "fixed")
-        general, result = _convert(exported, options)
-    if options.calibration:
-        samples = list(
-            read_samples("calibration", options.calibration(exported.inputs), exported, result.graph)
+    normalization = options.normalization.over(_stored_normalization(exported))
+    with TemporaryFile() as file:
+        calibration, check_on = (
+            _spool(name, options, exported, normalization, file) for name in ("calibration", "check_on")
         )
-        with stage("Quantizing to int8"):
-            model = read_model(general)
-            int8.quantize(model, map(exported.to_model_layout, samples))
-            result = _written(model, options.target)[0]
-            example = Example("calibration input 0", exported, samples[0])
-            agreement = describe_agreement(result.run(example.inputs), example.source.outputs)
-            log.warning("The int8 model against its source: %s", agreement)
-    elif options.quantize:
-        with stage("Measuring float16"):
-            example = Example("the example inputs", exported, exported.inputs)
-            agreement = describe_agreement(result.run(example.inputs), example.source.outputs)
-            log.warning("The float16 model against its source: %s", agreement)
-    return result.content
+        try:
+            general, files = _convert(exported, options, check_on)
+        except ConversionError as error:
+            if sizing != "declared" or not exported.opening:
+                raise
+            log.warning("The file keeps the example's sizes, which the source leaves open: %s", error)
+            exported = _export(source, options, "fixed")
+            general, files = _convert(exported, options, check_on)
+        checked = Checked(general, files[0], exported.to_model_layout(exported.inputs), normalization)
+        samples = (Fitted(spool, exported, files[0].graph) for spool in (calibration, check_on))
+        return _finish(checked, files[-1], options, *samples)
+
+
+def _finish(
+    checked: Checked, file: Candidate, options: Options, calibration: Fitted, check_on: Fitted
+) -> bytes:
+    model = file.model
+    if options.quantize:
+        with stage(f"Quantizing to {options.quantize}"):
+            if options.quantize == "int8":
+                model = quantizing.to_int8(checked, options, calibration, check_on)
+            else:
+                quantizing.report_float16(checked, options, file, check_on if check_on.spool else None)
+    picture = model.main.inputs[0] if model.main.inputs else None
+    is_told = checked.normalization.is_stated or options.calibrates_on_pictures
+    if (
+        options.target == "mediapipe"
+        and picture
+        and picture.dtype.kind == "f"
+        and not (is_told or options.input_type)
+    ):
+        log.warning("MediaPipe's ImageSegmenter refuses a file with no normalisation: give mean and std")
+    with quietly():
+        return finishing.with_ends_and_metadata(model, checked, options)
+
+
+def _stored_normalization(exported: Exported) -> Normalization:
+    try:
+        return read_metadata(read_outline(exported.model)).normalization
+    except ArgumentError:
+        # Metadata that we cannot read is passed on as it is.
+        return Normalization()
+
+
+def _spool(
+    name: str, options: Options, exported: Exported, normalization: Normalization, file: IO[bytes]
+) -> Spool | None:
+    samples = getattr(options, name)
+    takes_levels = options.input_type == "uint8" or normalization.is_stated
+    return (
+        Spool(name, samples(exported.inputs, normalization), exported.inputs, file, takes_levels)
+        if samples
+        else None
+    )
 
 
 def _export(source: object, options: Options, sizing: Sizing) -> Exported:
     given = None if options.example_inputs is None else as_arrays("example_inputs", options.example_inputs)
     with stage("Reading the source"):
         if options.quantize == "int8":
-            int8.load_quantizer()
+            load_quantizer()
         return frontends.export(source, given, options.channels_last, sizing, **options.tensorflow_choices)
 
 
-def _convert(exported: Exported, options: Options) -> tuple[bytes, Candidate]:
-    """The float model in our own ops, and the checked file for the target."""
+def _convert(exported: Exported, options: Options, check_on: Spool | None) -> tuple[bytes, list[Candidate]]:
+    """The float model in our own ops, and the checked files for the target: float32, and any float16."""
     with stage("Rewriting the graph"):
         model = _read(exported)
         entries = _entries(model, exported)
@@ -80,6 +118,8 @@ def _convert(exported: Exported, options: Options) -> tuple[bytes, Candidate]:
             simplify(graph)
         if options.resizable:
             _require_open_sizes(model.main)
+        # Tried on a copy now, so that a mistake in these arguments does not cost the whole conversion.
+        finishing.describe_in_metadata(Model([model.main]), options.normalization, options)
         settings = [inputs_read_as_indices(graph) for graph in model.graphs]
         unproven = [outputs_moved_after_a_head(graph) for graph in model.graphs]
         general = write_model(model)
@@ -91,11 +131,12 @@ def _convert(exported: Exported, options: Options) -> tuple[bytes, Candidate]:
         for number, entry in entries.items():
             candidates = [graphs[number] for graphs in files]
             graph = candidates[0].graph
-            callers = _callers_examples(entry, graph, options) if number == 0 else ()
+            given = Fitted(None if number else check_on, entry, graph).as_given()
+            callers = (Example(f"input {n} of check_on", entry, sample) for n, sample in enumerate(given))
             own = own_examples(entry, graph, settings[number])
             example = Example("the example inputs", entry, entry.inputs)
             check(candidates, chain([example], callers, own), unproven[number])
-    return general, files[-1][0]
+    return general, [graphs[0] for graphs in files]
 
 
 def _read(exported: Exported) -> Model:
@@ -153,10 +194,3 @@ def _written(model: Model, target: str, precision: str = "float32") -> list[Cand
         Candidate(content, model, graph, load, precision, tensors)
         for graph, tensors in zip(model.graphs, pooled, strict=True)
     ]
-
-
-def _callers_examples(exported: Exported, graph: Graph, options: Options) -> Iterator[Example]:
-    if options.check_on:
-        samples = read_samples("check_on", options.check_on(exported.inputs), exported, graph)
-        for number, sample in enumerate(samples):
-            yield Example(f"input {number} of check_on", exported, sample)

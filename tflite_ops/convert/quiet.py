@@ -18,8 +18,14 @@ _one_at_a_time = threading.RLock()
 
 @contextmanager
 def stage(title: str) -> Iterator[None]:
-    """Logs `title`. Unless our logger is at DEBUG, what is printed is discarded, and our records wait."""
     log.info(title)
+    with quietly():
+        yield
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Unless our logger is at DEBUG, what is printed is discarded, and our own records wait till the end."""
     if log.isEnabledFor(logging.DEBUG):
         yield
         return

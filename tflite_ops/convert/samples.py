@@ -1,7 +1,8 @@
 """Takes the caller's arrays as people have them, and refuses those that the model cannot take."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import IO, Any
 
 import numpy as np
 
@@ -38,47 +39,82 @@ def require_fit(name: str, graph: Graph, arrays: Arrays) -> None:
             )
 
 
-def read_samples(name: str, samples: Any, exported: Exported, graph: Graph) -> Iterator[Arrays]:
-    """Inputs in the source's layout and types, from an iterable such as a DataLoader.
+class Spool:
+    """Samples that can be read many times. They wait in a file: a training set may not fit in memory."""
 
-    What follows the model's inputs in an item, such as labels, is dropped. Batches are cut to the model's.
-    """
-    if not isinstance(samples, Iterable) or isinstance(samples, str | bytes):
-        raise ArgumentTypeError(
-            f"{name} must be an iterable of tuples of arrays, not {type(samples).__name__}"
-        )
-    count = 0
-    for item in samples:
-        arrays = as_arrays(name, _inputs_in(name, item, graph))
-        for batch in _batches(arrays, exported.inputs):
-            require_fit(name, graph, exported.to_model_layout(batch))
-            count += 1
-            yield tuple(x.astype(like.dtype) for x, like in zip(batch, exported.inputs, strict=True))
-    if not count:
-        raise ArgumentError(f"{name} holds no inputs")
+    def __init__(
+        self, name: str, samples: Any, examples: Arrays, file: IO[bytes], takes_levels: bool
+    ) -> None:
+        """`samples` is an iterable such as a DataLoader. `takes_levels` says that integers would be in doubt.
+
+        What follows the model's inputs in an item, such as labels, is dropped, and batches are cut to size.
+        """
+        if not isinstance(samples, Iterable) or isinstance(samples, str | bytes):
+            raise ArgumentTypeError(f"{name} must be an iterable of tuples, not {type(samples).__name__}")
+        self.name = name
+        self._file = file
+        self._width = len(examples)
+        self._starts: list[int] = []
+        for item in samples:
+            arrays = as_arrays(name, _inputs_in(name, item, examples))
+            if len(arrays) != len(examples):
+                raise ArgumentError(
+                    f"{name}: {len(arrays)} arrays were given, and the model takes {len(examples)}"
+                )
+            if takes_levels and arrays[0].dtype.kind != "f" and examples[0].dtype.kind == "f":
+                raise ArgumentError(
+                    f"{name} holds {arrays[0].dtype}; give the normalised floats that the source takes"
+                )
+            for batch in _batches(arrays, examples):
+                self._starts.append(file.tell())
+                for x, like in zip(batch, examples, strict=True):
+                    np.save(file, x.astype(like.dtype))
+        if not self._starts:
+            raise ArgumentError(f"{name} holds no inputs")
+
+    def __iter__(self) -> Iterator[Arrays]:
+        """In the source's layout."""
+        for start in self._starts:
+            self._file.seek(start)
+            yield tuple(np.load(self._file) for _ in range(self._width))
 
 
-def _inputs_in(name: str, item: Any, graph: Graph) -> Any:
+@dataclass(frozen=True)
+class Fitted:
+    """The samples of a spool, if there is one, as the converted graph takes them."""
+
+    spool: Spool | None
+    exported: Exported
+    graph: Graph
+
+    def __iter__(self) -> Iterator[Arrays]:
+        return map(self.exported.to_model_layout, self.as_given())
+
+    def as_given(self) -> Iterator[Arrays]:
+        if self.spool is not None:
+            for sample in self.spool:
+                require_fit(self.spool.name, self.graph, self.exported.to_model_layout(sample))
+                yield sample
+
+
+def _inputs_in(name: str, item: Any, examples: Arrays) -> Any:
     if isinstance(item, Mapping):
-        keys = [tensor.name for tensor in graph.inputs]
-        if not set(keys) <= set(item):
+        alike = [x for x in item.values() if tuple(getattr(x, "shape", ()))[1:] == examples[0].shape[1:]]
+        if len(examples) != 1 or len(alike) != 1:
             raise ArgumentError(
-                f"{name}: an item has the keys {list(item)}, and the model's inputs are {keys}; "
+                f"{name}: nothing shows which of {list(item)} the model takes; "
                 "give tuples, as in ((item['image'],) for item in loader)"
             )
-        return [item[key] for key in keys]
+        return alike
     if not isinstance(item, tuple | list):
         return item
     # A dataset for several inputs gives ((first, second), labels).
-    is_nested = len(graph.inputs) > 1 and item and isinstance(item[0], tuple | list)
-    return (item[0] if is_nested else item)[: len(graph.inputs)]
+    is_nested = len(examples) > 1 and item and isinstance(item[0], tuple | list)
+    return (item[0] if is_nested else item)[: len(examples)]
 
 
 def _batches(arrays: Arrays, examples: Arrays) -> Iterator[Arrays]:
-    """Of the example's size. A last one that is too small for a fixed batch is filled by repeating it."""
-    if len(arrays) != len(examples):
-        yield arrays
-        return
+    """Of the example's size. A last one that is too small is filled by repeating it."""
     arrays = tuple(
         x[None] if x.ndim == like.ndim - 1 else x for x, like in zip(arrays, examples, strict=True)
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tflite_ops.convert.base.pairs import pools, refusal, unpools
 from tflite_ops.convert.passes.transpose_conv import remove_transpose_conv_bias
 from tflite_ops.convert.targets import any_window, oldest_runtime, standard, tiles
-from tflite_ops.convert.targets.plain import drop_unread_indices, make_plain
+from tflite_ops.convert.targets.plain import drop_unread_indices, make_integer, make_plain
 from tflite_ops.convert.targets.transpose_conv import suit_mediapipe
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Model, read_model, write_model
@@ -34,6 +34,8 @@ def _mediapipe(graph: Graph) -> None:
 
 
 def _builtin(graph: Graph) -> None:
+    if not any(tensor.dtype.kind == "f" for tensor in graph.tensors()):
+        make_integer(graph)
     make_plain(graph)
     drop_unread_indices(graph)
     remove_transpose_conv_bias(graph)
@@ -66,6 +68,7 @@ _TARGETS: dict[str, Callable[[Graph], None]] = {
 
 # Converters join the names of all that they fused, which can outweigh a small model's weights.
 _NAME_LENGTH = 200
+_CONSTANTS_NAME_LENGTH = 40
 
 
 def write_for(target: str, model: Model) -> None:
@@ -79,7 +82,8 @@ def write_for(target: str, model: Model) -> None:
         raise ConversionError(f"{error}; the {' or '.join(others)} target would work") from None
     for graph in model.graphs:
         for tensor in set(graph.tensors()) - {*graph.inputs, *graph.outputs}:
-            tensor.name = _shortened(tensor.name) if tensor.data is None else ""
+            is_wanted = tensor.data is None or len(tensor.name) <= _CONSTANTS_NAME_LENGTH
+            tensor.name = _shortened(tensor.name) if is_wanted else ""
 
 
 def _rewrite(target: str, model: Model) -> None:

@@ -52,12 +52,7 @@ def lower_pool(graph: Graph, node: Node) -> None:
             views.append(emit.flatten(view))
         return views
 
-    # NaN must not win. Padding must not even tie, so the search for the winner sees it as NaN.
-    flat = emit.flatten(x)
-    numbers = emit.reshape(emit.select(emit.binary("EQUAL", flat, flat), flat, -np.inf), shape)
-    low, unequal = (
-        emit.pad(numbers, on_all_axes(options, margins, (0, 0)), fill) for fill in (-np.inf, np.nan)
-    )
+    low, unequal = _padded(emit, x, shape, on_all_axes(options, margins, (0, 0)))
     best, *others = candidates = cells(low)
     for other in others:
         best = emit.binary("MAXIMUM", best, other)
@@ -71,6 +66,19 @@ def lower_pool(graph: Graph, node: Node) -> None:
         )
     results = best, emit.cast(indices, node.outputs[1].dtype)
     emit.replace(graph, node, [emit.reshape(result, pooled_shape) for result in results])
+
+
+def _padded(
+    emit: Emitter, x: Tensor, shape: Sequence[Size], margins: Sequence[tuple[Size, Size]]
+) -> tuple[Tensor, Tensor]:
+    """The image in which to find each maximum, and the one in which to look for its place."""
+    if x.dtype == np.int32:
+        padded = emit.pad(x, margins, np.iinfo(np.int32).min)
+        return padded, padded
+    # NaN must not win. Padding must not even tie, so the search for the winner sees it as NaN.
+    flat = emit.flatten(x)
+    numbers = emit.reshape(emit.select(emit.binary("EQUAL", flat, flat), flat, -np.inf), shape)
+    return emit.pad(numbers, margins, -np.inf), emit.pad(numbers, margins, np.nan)
 
 
 def lower_unpool(graph: Graph, node: Node) -> None:
@@ -112,7 +120,7 @@ def lower_unpool(graph: Graph, node: Node) -> None:
 
 
 def _check(graph: Graph, node: Node, options: WindowOptions) -> None:
-    if node.inputs[0].dtype != np.float32:
+    if node.inputs[0].dtype not in (np.float32, np.int32):
         raise refusal(
             graph, node, "builtin", f"its values are {node.inputs[0].dtype}, not float32 or quantized"
         )

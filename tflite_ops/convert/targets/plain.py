@@ -20,16 +20,37 @@ from tflite_ops.graph.schema import enum_code
 
 def make_plain(graph: Graph) -> None:
     for node in pools(graph) + unpools(graph):
-        options = window_options(node)
         if node.inputs[0].quantization:
             # Dequantizing keeps the order of the values and their ties, so the indices stay as they were.
             real = _unquantized(node.inputs[0])
             graph.replace(node, [Node("DEQUANTIZE", [node.inputs[0]], [real], version=2), node])
             node.inputs[0] = real
             _follow_with(graph, node, "QUANTIZE", _unquantized(node.outputs[0]))
-        if options.activation != "none":
-            node.custom_options = replace(options, activation="none").encode()
-            _follow_with(graph, node, options.activation.upper(), replace(node.outputs[0]))
+        _split_activation(graph, node)
+
+
+def make_integer(graph: Graph) -> None:
+    """For a graph with no floats, which must stay so: the pair works on int32 steps from the zero point."""
+    for node in pools(graph) + unpools(graph):
+        _split_activation(graph, node)
+        x, y = node.inputs[0], node.outputs[0]
+        if not x.quantization or not y.quantization:
+            continue
+        emit, limits = Emitter(), np.iinfo(y.dtype)
+        node.inputs[0] = emit.binary("SUB", emit.cast(x, np.int32), x.quantization.zero_point[0])
+        node.outputs[0] = replace(y, name="", dtype=np.dtype(np.int32), quantization=None)
+        emit.nodes.append(node)
+        stored = emit.binary("ADD", node.outputs[0], y.quantization.zero_point[0])
+        emit.cast(emit.binary("MINIMUM", emit.binary("MAXIMUM", stored, limits.min), limits.max), y.dtype)
+        emit.nodes[-1].outputs = [y]
+        graph.replace(node, emit.nodes)
+
+
+def _split_activation(graph: Graph, node: Node) -> None:
+    options = window_options(node)
+    if options.activation != "none":
+        node.custom_options = replace(options, activation="none").encode()
+        _follow_with(graph, node, options.activation.upper(), replace(node.outputs[0]))
 
 
 def drop_unread_indices(graph: Graph) -> None:

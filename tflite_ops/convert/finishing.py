@@ -1,0 +1,39 @@
+"""The last step: the ends for a camera, and the metadata."""
+
+from dataclasses import replace
+
+from tflite_ops.convert.check.checked import Checked
+from tflite_ops.convert.check.ends import check_camera_ends
+from tflite_ops.convert.options import Options
+from tflite_ops.convert.passes import camera
+from tflite_ops.graph import Graph, Model, write_model
+from tflite_ops.metadata import Normalization, write_metadata
+
+
+def with_ends_and_metadata(model: Model, checked: Checked, options: Options) -> bytes:
+    graph = model.main
+    inner = Graph(list(graph.inputs), list(graph.outputs))
+    mask = checked.masks[0] if options.output_type == "labels" else None
+    if options.input_type == "uint8":
+        camera.take_levels(graph, checked.normalization)
+    if options.output_type == "labels":
+        camera.give_labels(graph, mask)
+    opened = Graph(graph.inputs, graph.outputs, list(graph.nodes))
+    graph.prune()
+    describe_in_metadata(model, checked.normalization, options)
+    content = write_model(model)
+    if options.input_type == "uint8" or mask:
+        final = replace(checked.result, content=content, model=model, graph=graph)
+        check_camera_ends(final, opened, inner, checked.example, checked.normalization, mask)
+    return content
+
+
+def describe_in_metadata(model: Model, normalization: Normalization, options: Options) -> None:
+    """The file states what its caller must still do: for raw levels, only to order the colours."""
+    if options.input_type == "uint8":
+        normalization = Normalization(bgr=normalization.bgr)
+    elif options.calibrates_on_pictures:
+        normalization = normalization.over(Normalization((0.0,), (1.0,)))
+    else:
+        normalization = options.normalization
+    write_metadata(model, **vars(normalization), labels=options.labels)
