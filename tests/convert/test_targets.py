@@ -16,6 +16,7 @@ from convert.helpers import (
 )
 
 from tflite_ops import ModelBuilder, convert
+from tflite_ops.convert import frontends
 from tflite_ops.convert.targets import oldest_runtime
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Model, Node, Quantization, Tensor, read_model, write_model
@@ -251,3 +252,17 @@ def test_what_builtin_allows_loads(runtime):
         allowed = [node for node in nodes if not oldest_runtime.obstacle(node)]
         assert not allowed or loads(allowed[-1]), op
         assert runtime != "tflite_runtime" or not loads(nodes[len(allowed)]), op
+
+
+@pytest.mark.parametrize(
+    ("window", "is_resizable", "reason"),
+    [((3, 2), False, "differs from its stride"), ((2, 2), True, "not fixed")],
+)
+def test_mediapipe_refuses_before_the_slow_export(monkeypatch, window, is_resizable, reason):
+    def export(source, examples, channels_last, sizing, vet):
+        vet(read_model(source).main.nodes)
+        pytest.fail("the export went on")
+
+    monkeypatch.setattr(frontends, "export", export)
+    with pytest.raises(ConversionError, match=f"{reason}.*the plugin target would work"):
+        convert(pair((1, 7, 7, 1), *window), target="mediapipe", resizable=is_resizable)

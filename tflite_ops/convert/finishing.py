@@ -1,5 +1,6 @@
 """The last step: the ends for a camera, and the metadata."""
 
+import logging
 from dataclasses import replace
 
 from tflite_ops.convert.check.checked import Checked
@@ -8,6 +9,8 @@ from tflite_ops.convert.options import Options
 from tflite_ops.convert.passes import camera
 from tflite_ops.graph import Graph, Model, write_model
 from tflite_ops.metadata import Normalization, write_metadata
+
+log = logging.getLogger("tflite_ops.convert")
 
 
 def with_ends_and_metadata(model: Model, checked: Checked, options: Options) -> bytes:
@@ -21,11 +24,19 @@ def with_ends_and_metadata(model: Model, checked: Checked, options: Options) -> 
     opened = Graph(graph.inputs, graph.outputs, list(graph.nodes))
     graph.prune()
     describe_in_metadata(model, checked.normalization, options)
+    if options.target == "mediapipe":
+        _warn_of_no_normalization(graph, checked, options)
     content = write_model(model)
     if options.input_type == "uint8" or mask:
         final = replace(checked.result, content=content, model=model, graph=graph)
         check_camera_ends(final, opened, inner, checked.example, checked.normalization, mask)
     return content
+
+
+def _warn_of_no_normalization(graph: Graph, checked: Checked, options: Options) -> None:
+    takes_floats = [tensor.dtype.kind for tensor in graph.inputs] == ["f"]
+    if takes_floats and not (checked.normalization.is_stated or options.calibrates_on_pictures):
+        log.warning("MediaPipe's ImageSegmenter refuses a file with no normalisation: give mean and std")
 
 
 def describe_in_metadata(model: Model, normalization: Normalization, options: Options) -> None:

@@ -1,6 +1,7 @@
 """The steps of a conversion, in order."""
 
 import logging
+from functools import partial
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import IO
@@ -25,7 +26,7 @@ from tflite_ops.convert.quantize import float16
 from tflite_ops.convert.quantize.builtins import load_quantizer
 from tflite_ops.convert.quiet import quietly, stage
 from tflite_ops.convert.samples import Fitted, Spool, as_arrays, require_fit
-from tflite_ops.convert.targets import write_for
+from tflite_ops.convert.targets import vet, write_for
 from tflite_ops.errors import ArgumentError, ConversionError
 from tflite_ops.graph import Graph, Model, read_model, write_model
 from tflite_ops.graph.outline import read_outline
@@ -65,15 +66,6 @@ def _finish(
                 model = quantizing.to_int8(checked, options, calibration, check_on)
             else:
                 quantizing.report_float16(checked, options, file, check_on if check_on.spool else None)
-    picture = model.main.inputs[0] if model.main.inputs else None
-    is_told = checked.normalization.is_stated or options.calibrates_on_pictures
-    if (
-        options.target == "mediapipe"
-        and picture
-        and picture.dtype.kind == "f"
-        and not (is_told or options.input_type)
-    ):
-        log.warning("MediaPipe's ImageSegmenter refuses a file with no normalisation: give mean and std")
     with quietly():
         return finishing.with_ends_and_metadata(model, checked, options)
 
@@ -89,21 +81,21 @@ def _stored_normalization(exported: Exported) -> Normalization:
 def _spool(
     name: str, options: Options, exported: Exported, normalization: Normalization, file: IO[bytes]
 ) -> Spool | None:
-    samples = getattr(options, name)
+    if (samples := getattr(options, name)) is None:
+        return None
     takes_levels = options.input_type == "uint8" or normalization.is_stated
-    return (
-        Spool(name, samples(exported.inputs, normalization), exported.inputs, file, takes_levels)
-        if samples
-        else None
-    )
+    return Spool(name, samples(exported.inputs, normalization), exported.inputs, file, takes_levels)
 
 
 def _export(source: object, options: Options, sizing: Sizing) -> Exported:
     given = None if options.example_inputs is None else as_arrays("example_inputs", options.example_inputs)
+    early = partial(vet, options.target, options.resizable)
     with stage("Reading the source"):
         if options.quantize == "int8":
             load_quantizer()
-        return frontends.export(source, given, options.channels_last, sizing, **options.tensorflow_choices)
+        return frontends.export(
+            source, given, options.channels_last, sizing, early, **options.tensorflow_choices
+        )
 
 
 def _convert(exported: Exported, options: Options, check_on: Spool | None) -> tuple[bytes, list[Candidate]]:

@@ -1,14 +1,14 @@
 """Writes our own pools and unpools in the ops that each target allows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from tflite_ops.convert.base.pairs import pools, refusal, unpools
+from tflite_ops.convert.base.pairs import pool_options, pools, refusal, unpools
 from tflite_ops.convert.passes.transpose_conv import remove_transpose_conv_bias
 from tflite_ops.convert.targets import any_window, oldest_runtime, standard, tiles
 from tflite_ops.convert.targets.plain import drop_unread_indices, make_integer, make_plain
 from tflite_ops.convert.targets.transpose_conv import suit_mediapipe
 from tflite_ops.errors import ConversionError
-from tflite_ops.graph import Graph, Model, read_model, write_model
+from tflite_ops.graph import Graph, Model, Node, read_model, write_model
 from tflite_ops.graph.options import MEDIAPIPE_POOL, STANDARD_UNPOOL, TRANSPOSE_CONV_BIAS
 
 
@@ -69,6 +69,18 @@ _TARGETS: dict[str, Callable[[Graph], None]] = {
 # Converters join the names of all that they fused, which can outweigh a small model's weights.
 _NAME_LENGTH = 200
 _CONSTANTS_NAME_LENGTH = 40
+
+
+def vet(target: str, is_resizable: bool, nodes: Sequence[Node]) -> None:
+    """Refuses early, from only the pools and unpools that a front end has found before its slow export."""
+    graph = Graph(nodes=list(nodes))
+    for pool in pools(graph) if target == "mediapipe" else ():
+        options = pool_options(pool)
+        if len(options.kernel) == 2 and not graph.readers(pool.outputs[1]):
+            continue
+        open_sizes = "its height and width are not fixed" if is_resizable else None
+        if reason := standard.window_obstacle(options) or open_sizes:
+            raise refusal(graph, pool, target, f"{reason}; the plugin target would work")
 
 
 def write_for(target: str, model: Model) -> None:

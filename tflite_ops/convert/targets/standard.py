@@ -23,6 +23,7 @@ from tflite_ops.graph.options import (
     MaxPoolOptions,
     MaxUnpoolOptions,
     PoolParams,
+    WindowOptions,
 )
 
 
@@ -47,16 +48,22 @@ def obstacle(graph: Graph, pool: Node) -> str | None:
     return None
 
 
-def _own_obstacle(node: Node) -> str | None:
-    options = window_options(node)
+def window_obstacle(options: WindowOptions) -> str | None:
     if len(options.kernel) != 2 or options.layout != "channels_last":
         return f"it is {len(options.kernel)}D {options.layout}, not 2D channels_last"
-    if node.inputs[0].dtype != np.float32:
-        return f"its values are {node.inputs[0].dtype}, not float32"
     if options.kernel != options.stride:
         return f"its kernel {options.kernel} differs from its stride {options.stride}"
     if options.extent != options.kernel:
         return f"it has the dilation {options.dilation}"
+    return None
+
+
+def _own_obstacle(node: Node) -> str | None:
+    options = window_options(node)
+    if reason := window_obstacle(options):
+        return reason
+    if node.inputs[0].dtype != np.float32:
+        return f"its values are {node.inputs[0].dtype}, not float32"
     if options.activation != "none":
         return "it has an activation"
     if not all(fixed_size(tensor, options) for tensor in _image_and_pooled(node)):
