@@ -45,7 +45,7 @@ ImageChops.add(picture, Image.effect_noise(size, 3).convert("RGB"), offset=-128)
 
 
 def python(*arguments: object) -> tuple[float, float, str]:
-    """The seconds, the peak megabytes and the output. This process stays small, as a child inherits its peak."""
+    """The seconds, the peak megabytes and the output. A child inherits the peak, so ours stays small."""
     start = time.perf_counter()
     with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as child:
         assert child.stdout
@@ -83,7 +83,9 @@ def main() -> None:
     compare("48 megapixels, ENet of 20 classes", twenty_classes, (8000, 6000), 1)
     compare("48 megapixels, DeepLab", deeplab, (8000, 6000), 1)
     compare(f"{FOLDER_PICTURES} of 12 megapixels, hair", hair, (4000, 3000), FOLDER_PICTURES)
-    compare(f"{FOLDER_PICTURES} of 1280x720, ENet of 20 classes", twenty_classes, (1280, 720), FOLDER_PICTURES)
+    compare(
+        f"{FOLDER_PICTURES} of 1280x720, ENet of 20 classes", twenty_classes, (1280, 720), FOLDER_PICTURES
+    )
 
 
 if __name__ == "__main__":
