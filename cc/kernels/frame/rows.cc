@@ -7,7 +7,7 @@ namespace {
 
 // How far ahead of the mixing a source row is fetched. A band reads too many rows at once for the processor
 // to follow them by itself.
-constexpr int kPrefetchBytes = 128;
+constexpr int kPrefetchBytes = 256;
 
 TFLITE_OPS_PORTABLE constexpr uint32_t element_mask(int bytes) { return ~0u >> (32 - 8 * bytes); }
 

@@ -125,11 +125,10 @@ int64_t BandReader::elements_of(int64_t pixels) const {
   return (pixels - 1) * std::abs(pixel_step_) + (image_.channels / planes_ - 1) * std::abs(channel_step_) + 1;
 }
 
-Tiling BandReader::tiling() const {
+Tiling BandReader::tiling(int64_t unit) const {
   const int64_t row_bytes = planes_ * elements_of(image_.width) * kernels_.band_rows * sizeof(float);
   const int64_t fitting =
       std::min(pixels_.size() * profile().caches.frame_tile_bytes / row_bytes, kWidestTile);
-  const int64_t unit = kernels_.block;
   return {rows_.size(), pixels_.size(), kernels_.band_rows, std::max(unit, fitting / unit * unit)};
 }
 

@@ -19,8 +19,8 @@ class BandReader {
   void open_shortened(const Image& image, const FilterSpec& rows, const FilterSpec& pixels,
                       ThreadPool& threads);
 
-  // The tiles that suit this image.
-  Tiling tiling() const;
+  // The tiles that suit this image, among those whose width is a multiple of `unit`.
+  Tiling tiling(int64_t unit) const;
 
   // Must follow `open`. Returns the most source pixels that one of the tiles reads.
   int64_t reserve(const Tiling& tiling, int threads);

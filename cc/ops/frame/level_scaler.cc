@@ -26,7 +26,7 @@ void LevelScaler::open(const Image& image, const FilterSpec& rows, const FilterS
   } else {
     reader_.open(image, rows, pixels, threads);
   }
-  tiling_ = reader_.tiling();
+  tiling_ = reader_.tiling(lanes);
   reader_.reserve(tiling_, threads.threads());
   columns_.reserve(tiling_.tile_width * layout.channels * lanes, threads.threads());
 

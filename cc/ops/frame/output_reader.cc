@@ -14,7 +14,7 @@ void OutputReader::run(const OutputJob& job, ThreadPool& threads) {
   };
   scores_.open(job.output, filter(job.output.height, job.picture_height, job.labels.height),
                filter(job.output.width, job.picture_width, job.labels.width), threads);
-  const Tiling tiling = scores_.tiling();
+  const Tiling tiling = scores_.tiling(kernels_.block);
   const int64_t source_pixels = scores_.reserve(tiling, threads.threads());
   winners_.reserve(source_pixels * kernels_.band_rows, threads.threads());
   stretches_.reserve(source_pixels, threads.threads());
