@@ -228,3 +228,16 @@ def test_a_conditional_on_the_input_stays_and_the_function_still_saves(tmp_path)
     assert_outputs(run(content, x) + run(content, 255 * x), [x, x])
     tf.saved_model.save(tf.Module(), str(tmp_path), levelled.get_concrete_function())
     assert_outputs(run(tflite_ops.convert(tmp_path), 255 * x), [x])
+
+
+@pytest.mark.parametrize("shape", [(None, 6, 8, 3), (None, None, None, 3)])
+def test_layers_after_an_unpool_whose_shape_the_frozen_graph_has_lost(freeze, shape):
+    def network(picture):
+        values, indices = tf.nn.max_pool_with_argmax(picture, 2, 2, "SAME")
+        doubled = tf.shape(values) * [1, 2, 2, 1]
+        y = networks.by_image(values, tf.cast(indices, tf.int32), doubled)
+        return tf.nn.relu(conv(y) + tf.range(4.0)), tf.nn.depthwise_conv2d(y, WEIGHTS, [1] * 4, "SAME")
+
+    content, x = tflite_ops.convert(freeze(network, shape)), pictures(2, 6, 8, 3)
+    assert set(op_counts(content)) <= NETWORK_OPS - {"ADD", "RELU"} | {"DEPTHWISE_CONV_2D"}
+    assert_outputs(run(content, x), [y.numpy() for y in network(x)])

@@ -23,10 +23,15 @@ _TRIAL_BLOCKS = 2
 
 
 def join_dilations(graph: Graph) -> None:
-    for split in [node for node in graph.nodes if node.op == "SPACE_TO_BATCH_ND"]:
-        conv = sole_reader(graph, split.outputs[0])
-        join = sole_reader(graph, conv.outputs[0]) if conv and _is_dense(conv) else None
-        if not conv or not join or join.op != "BATCH_TO_SPACE_ND" or conv.inputs[0] is not split.outputs[0]:
+    for join in [node for node in graph.nodes if node.op == "BATCH_TO_SPACE_ND"]:
+        conv = graph.producer(join.inputs[0])
+        split = graph.producer(conv.inputs[0]) if conv and _is_dense(conv) else None
+        if (
+            not conv
+            or not split
+            or split.op != "SPACE_TO_BATCH_ND"
+            or not sole_reader(graph, conv.outputs[0])
+        ):
             continue
         block = split.inputs[1].data
         if block is None or block.shape != (2,) or not np.array_equal(block, np.asarray(join.inputs[1].data)):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflite_ops.convert.base.emit import Emitter, as_tensor
+from tflite_ops.convert.base.emit import Emitter, as_tensor, bypass, set_sizes
 from tflite_ops.convert.base.pairs import label
 from tflite_ops.convert.frontends.flex.attributes import attributes_of
 from tflite_ops.errors import ConversionError
@@ -41,6 +41,8 @@ def remove_flex(graph: Graph) -> None:
                 node.op, node.custom_options = TENSORFLOW_POOL, options.encode()
             elif name == "SparseReorder":
                 _skip_reorder(graph, node)
+            elif name == "EnsureShape":
+                _skip_assertion(graph, node)
             elif name == "Unpack" and (elements := _elements(emit, node.inputs[0])):
                 emit.replace(graph, node, elements)
             elif lowering and (result := lowering(emit, node)):
@@ -91,6 +93,15 @@ def _skip_reorder(graph: Graph, node: Node) -> None:
     if is_unseen and not {*node.outputs} & {*graph.outputs}:
         for ordered, given in zip(node.outputs, node.inputs, strict=False):
             graph.replace_uses(ordered, given)
+        graph.nodes.remove(node)
+
+
+def _skip_assertion(graph: Graph, node: Node) -> None:
+    [x], [y] = node.inputs, node.outputs
+    if x not in graph.inputs:
+        set_sizes(x, y.sizes)
+    bypass(graph, y, x)
+    if y not in graph.outputs:
         graph.nodes.remove(node)
 
 

@@ -60,10 +60,9 @@ class Frozen:
         whole.node.extend(added)
         for node in whole.node:
             node.input[:] = [name if name.startswith("^") else final(_tensor(name)) for name in node.input]
-            # Neither where a node ran nor the shapes that it had then still holds.
+            # Where a node ran, and beside which others, no longer holds.
             node.device = ""
-            for stale in ("_class", "_output_shapes"):
-                node.attr.pop(stale, None)
+            node.attr.pop("_class", None)
         inputs, outputs = ({n: final(t) for n, t in ends.items()} for ends in (self.inputs, self.outputs))
         kept = [tensor.partition(":")[0] for tensor in (*inputs.values(), *outputs.values())]
         return Frozen(self.name, tf.compat.v1.graph_util.extract_sub_graph(whole, kept), inputs, outputs)

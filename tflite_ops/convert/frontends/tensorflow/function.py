@@ -13,6 +13,7 @@ from tflite_ops.convert.base.heads import Head, find_heads
 from tflite_ops.convert.base.layout import first_order, last_order
 from tflite_ops.convert.frontends import Exported, Trace, random_inputs
 from tflite_ops.convert.frontends.flex import remove_flex
+from tflite_ops.convert.frontends.tensorflow.mending import mend
 from tflite_ops.convert.frontends.tensorflow.names import LayerOf, downstream_of, name_tensors
 from tflite_ops.errors import ArgumentError, ConversionError
 from tflite_ops.graph import Graph, Signature, read_model, write_model
@@ -58,7 +59,7 @@ def export_function(function: Function, inputs: Arrays, channels_last: bool) -> 
     ]
     with blaming(function.name):
         run, output_names = _tracer(forward, signature, function.layer_of)
-        content, traced = _convert(lambda *tensors: list(forward(*tensors).values()), signature)
+        content, traced = _convert(forward, signature)
     model = read_model(content)
     _order_ends(model.main, list(function.specs), output_names, to_model_layout(inputs))
     for graph in model.graphs:
@@ -102,9 +103,15 @@ def named_outputs(result: Any) -> dict[str, Any]:
     return dict(zip(names, outputs, strict=True))
 
 
-def _convert(forward: Callable[..., list[Any]], signature: list[Any]) -> tuple[bytes, Any]:
+def _trace(forward: Callable[..., Any], finish: Callable[..., Any], signature: list[Any]) -> Any:
+    """The concrete function of `finish(outputs, inputs)`. AutoGraph rewrites only the model's code."""
+    plain = tf.autograph.experimental.do_not_convert(finish)
+    return tf.function(lambda *tensors: plain(forward(*tensors), tensors)).get_concrete_function(*signature)
+
+
+def _convert(forward: Callable[..., dict[str, Any]], signature: list[Any]) -> tuple[bytes, Any]:
     """The .tflite file, and the concrete function that it was made from."""
-    function = tf.function(forward).get_concrete_function(*signature)
+    function = _trace(forward, lambda outputs, _: mend(outputs.values()), signature)
     # The converter freezes only the variables that this object tracks.
     root = tf.Module()
     root.weights = list(function.variables)
@@ -128,8 +135,7 @@ def _tracer(
     pool_layers: list[str] = []
     head_labels: list[tuple[str, str]] = []
 
-    def with_inner_tensors(*tensors: Any) -> tuple[list[Any], ...]:
-        outputs = forward(*tensors)
+    def with_inner_tensors(outputs: dict[str, Any], tensors: Sequence[Any]) -> tuple[list[Any], ...]:
         fed = downstream_of(tensors)
         pools = [op for op in fed if op.type in _FINDS_MAXIMA or is_call_of(op, OWN_POOL)]
         last = [y.op for y in outputs.values()]
@@ -140,7 +146,7 @@ def _tracer(
         head_labels[:] = [(layer_of(op), op.type) for op, _ in scores]
         return list(outputs.values()), [op.inputs[0] for op in pools], [x for _, x in scores]
 
-    function = tf.function(with_inner_tensors).get_concrete_function(*signature)
+    function = _trace(forward, with_inner_tensors, signature)
 
     def run(inputs: Arrays) -> Trace:
         given = [tf.constant(x, spec.dtype) for x, spec in zip(inputs, signature, strict=True)]

@@ -1,6 +1,7 @@
 """Names the tensors of a converted graph after the source's layers."""
 
 import re
+import string
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -15,13 +16,14 @@ _WITH_WEIGHTS = re.compile(
 
 
 def downstream_of(tensors: Iterable[Any]) -> dict[Any, None]:
-    """The operations that write these TensorFlow tensors or depend on them, in running order."""
-    first = {tensor.op for tensor in tensors}
-    found: dict[Any, None] = {}
-    for op in next(iter(first)).graph.get_operations() if first else ():
-        if op in first or any(x.op in found for x in op.inputs):
-            found[op] = None
-    return found
+    """The operations that write these TensorFlow tensors or depend on them, in the order of their making."""
+    pending = [tensor.op for tensor in tensors]
+    found = set(pending)
+    for op in pending:
+        readers = {reader for y in op.outputs for reader in y.consumers()} - found
+        found.update(readers)
+        pending += readers
+    return dict.fromkeys(op for op in (pending[0].graph.get_operations() if pending else ()) if op in found)
 
 
 def name_tensors(graph: Graph, function: Any, layer_of: LayerOf) -> None:
@@ -38,7 +40,9 @@ def name_tensors(graph: Graph, function: Any, layer_of: LayerOf) -> None:
         if not node.outputs:
             continue
         name = node.outputs[0].name.partition(";")[0]
-        op = last_ops.get(node.outputs[0]) or by_name.get(name) or by_name.get(name.rstrip("0123456789"))
+        digits = len(name) - len(name.rstrip(string.digits))
+        known = (by_name.get(name[: len(name) - count]) for count in range(digits + 1))
+        op = last_ops.get(node.outputs[0]) or next(filter(None, known), None)
         if op is None:
             continue
         if _WITH_WEIGHTS.fullmatch(node.op):

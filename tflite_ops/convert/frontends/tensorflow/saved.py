@@ -81,7 +81,7 @@ def freeze_function(function: Any) -> Frozen:
 
 
 def _freeze(name: str, function: Any) -> Frozen:
-    definition = function.graph.as_graph_def()
+    definition = function.graph.as_graph_def(add_shapes=True)
     rename_functions(definition)
     # Freezing inlines every call. A tagged function, such as one of our layers, must stay whole.
     for called in definition.library.function:
