@@ -70,7 +70,7 @@ def test_what_the_metadata_said_before_is_kept():
     write_metadata(described, std=0.25, labels=["x", "y", "z"])
     described = read_model(write_model(described))
     metadata, after = read_metadata(described), tables.unpack(described.metadata[ENTRY])
-    assert (metadata.mean, metadata.std, metadata.labels) == ((0.5,) * 3, (0.25,) * 3, ["x", "y", "z"])
+    assert (metadata.mean, metadata.std, metadata.labels) == ((0.5,), (0.25,), ["x", "y", "z"])
     assert (after["author"], after["license"]) == ("A. Lab", "MIT")
     assert after["graphs"][0]["outputs"] == record["graphs"][0]["outputs"]
     assert list(described.associated_files) == ["labels.txt"]

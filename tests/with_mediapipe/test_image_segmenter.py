@@ -20,7 +20,8 @@ def in_mediapipe(content, frame):
     """The class names and the labels."""
     options = vision.ImageSegmenterOptions(BaseOptions(model_asset_buffer=content), output_category_mask=True)
     with vision.ImageSegmenter.create_from_options(options) as segmenter:
-        result = segmenter.segment(mediapipe.Image(mediapipe.ImageFormat.SRGB, np.ascontiguousarray(frame)))
+        form = mediapipe.ImageFormat.SRGB if frame.shape[2] == 3 else mediapipe.ImageFormat.SRGBA
+        result = segmenter.segment(mediapipe.Image(form, np.ascontiguousarray(frame)))
         return segmenter.labels, result.category_mask.numpy_view().reshape(frame.shape[:2]).copy()
 
 
@@ -31,15 +32,20 @@ def unpooling(b, x):
 
 
 @pytest.mark.parametrize("target", ["mediapipe", "builtin"])
-def test_a_converted_file_is_normalized_as_we_normalize_it(target):
-    notes = {"mean": (0.1, 0.3, 0.5), "std": (0.5, 1, 2), "labels": NAMES}
-    content = tflite_ops.convert(model(unpooling), target=target, **notes)
+@pytest.mark.parametrize(
+    "options",
+    [{"mean": 0.25, "std": 0.75}, {"mean": (0.1, 0.3, 0.5), "std": (0.5, 1, 2), "input_type": "uint8"}],
+    ids=["in the metadata", "in the graph"],
+)
+def test_a_converted_file_is_normalized_as_we_normalize_it(target, options):
+    content = tflite_ops.convert(model(unpooling), target=target, labels=NAMES, **options)
     frame = np.random.default_rng(0).integers(0, 256, FRAME.shape, np.uint8)
     names, labels = in_mediapipe(content, frame)
     assert names == NAMES
     assert 0.1 < np.mean(labels == 2) < 0.9
+    source = tflite_ops.Segmenter(model(unpooling), mean=options["mean"], std=options["std"])
+    np.testing.assert_array_equal(labels, source(frame).labels)
     np.testing.assert_array_equal(labels, tflite_ops.Segmenter(content)(frame).labels)
-    assert (labels != tflite_ops.Segmenter(content, mean=0, std=1)(frame).labels).mean() > 0.05
 
 
 @pytest.mark.parametrize("target", ["mediapipe", "builtin"])
@@ -47,18 +53,17 @@ def test_the_hair_model(shared, target):
     source = shared / "models" / "hair_segmentation.tflite"
     content = tflite_ops.convert(source, target=target, mean=0, std=1, labels=["background", "hair"])
     portrait = skimage.data.astronaut()
-    _, labels = in_mediapipe(content, portrait)
+    _, labels = in_mediapipe(content, np.pad(portrait, ((0, 0), (0, 0), (0, 1))))
     ours = tflite_ops.Segmenter(content)(portrait).labels
-    # MediaPipe fills a fourth channel with the picture's alpha, and we with zeros.
-    opaque = tflite_ops.Segmenter(content)(portrait, guide=np.full((1, 1), 255, np.uint8)).labels
     assert ours.mean() > 0.01
-    assert max(np.mean(labels == ours), np.mean(labels == opaque)) > 0.995
+    assert np.mean(labels == ours) > 0.995
 
 
 @pytest.mark.parametrize(
-    ("notes", "message"), [({}, "NormalizationOptions"), ({"mean": 0, "bgr": True}, "RGB")]
+    ("notes", "message"),
+    [({}, "NormalizationOptions"), ({"mean": 0, "bgr": True}, "RGB"), ({"mean": (0, 0, 1)}, "Per-channel")],
 )
-def test_mediapipe_refuses_what_it_would_misread(notes, message):
+def test_mediapipe_refuses_what_it_cannot_prepare(notes, message):
     with pytest.raises(Exception, match=message):
         in_mediapipe(model(scores, notes=notes), FRAME)
 

@@ -79,7 +79,7 @@ class Progress:
 
     def bar(self, items: Any, total: int | None, unit: str) -> Any:
         # None shows the bar on a terminal only.
-        return tqdm(items, total=total, unit=unit, file=self._console, disable=total == 1 or None)
+        return tqdm(items, total=total, unit=unit, file=self._console, disable=total in (0, 1) or None)
 
     @contextlib.contextmanager
     def going_on_after(self, path: Path) -> Iterator[None]:

@@ -143,6 +143,9 @@ def _write_normalization(notes: Record, tensor: Tensor, normalization: Normaliza
     notes["content"] = {"properties_type": tables.IMAGE, "properties": {"color_space": colours}}
     if not normalization.is_stated:
         return
+    # MediaPipe takes three values only if they divide the input's size, which four channels may not let them.
+    if len(set(zip(mean, std, strict=True))) == 1:
+        mean, std = mean[:1], std[:1]
     order = -1 if normalization.bgr else 1
     options = {"mean": [WHITE * m for m in mean[::order]], "std": [WHITE * s for s in std[::order]]}
     others = [unit for unit in notes.get("process_units", ()) if not _normalizes(unit)]
