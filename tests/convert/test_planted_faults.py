@@ -1,5 +1,7 @@
 """Each kind of mistranslation is caught under each kind of head and example, and a sound twin is not."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from convert.helpers import TARGETS, noise, run
@@ -45,6 +47,9 @@ HEADS = {
     "logits": lambda net, x: x,
     "softmax": softmax,
     "sigmoid": lambda net, x: unary(net, "LOGISTIC", x),
+    "cropped sigmoid": lambda net, x: net.slice(
+        unary(net, "LOGISTIC", x), [0, 0, 0, 1], size=[*x.shape[:3], 1]
+    ),
     "tanh": lambda net, x: unary(net, "TANH", x),
     "argmax": argmax,
     "argmax of a softmax": lambda net, x: argmax(net, softmax(net, x)),
@@ -161,6 +166,38 @@ def test_layers_after_a_head_that_never_varies_are_not_taken_on_trust():
     with pytest.raises(ConversionError, match=r"flat on every input.*check_on"):
         convert(one_layer(mask))
     convert(one_layer(mask), check_on=[2000 * noise(*SHAPE)])
+
+
+def test_the_scores_of_a_later_head_can_prove_them(faulty_export):
+    def labels(is_shifted):
+        def layers(net, x):
+            scores = net.add(unary(net, "TANH", x), np.float32([3, 0, 0]))
+            return argmax(net, resize(net, softmax(net, scores), is_shifted))
+
+        return one_layer(layers)
+
+    convert(labels(False))
+    faulty_export(labels(False), labels(True))
+    with pytest.raises(ConversionError, match="ARG_MAX"):
+        convert(b"")
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [0, 2, 1, 3]])
+def test_a_head_may_move_before_a_pixel_shuffle_that_stays_the_same(faulty_export, order):
+    def shuffled(is_moved, order):
+        def layers(net, x):
+            x = net.conv2d(unary(net, "TANH", x), noise(4, 1, 1, 3)[order], np.full(4, -100))
+            x = net.relu(x) if is_moved else x
+            [x] = net.builtin(
+                "DEPTH_TO_SPACE", [x], [Tensor((1, 24, 32, 1))], table("DepthToSpaceOptions", blockSize=2)
+            )
+            return x if is_moved else net.relu(x)
+
+        return one_layer(layers)
+
+    faulty_export(shuffled(False, [0, 1, 2, 3]), shuffled(True, order))
+    with nullcontext() if order == sorted(order) else pytest.raises(ConversionError, match="disagrees"):
+        convert(b"")
 
 
 def test_a_converter_may_fold_a_scale_and_a_shift_into_the_softmax(faulty_export):

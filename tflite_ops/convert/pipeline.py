@@ -10,7 +10,7 @@ from tflite_ops.convert import finishing, frontends, quantizing
 from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.base.evaluate import fused, stock
 from tflite_ops.convert.base.pairs import pools
-from tflite_ops.convert.check import Candidate, Example, check, outputs_moved_after_a_head
+from tflite_ops.convert.check import Candidate, Example, check, unproven_outputs
 from tflite_ops.convert.check.checked import Checked
 from tflite_ops.convert.check.examples import inputs_read_as_indices, own_examples
 from tflite_ops.convert.frontends import Exported, Sizing, tflite
@@ -113,7 +113,7 @@ def _convert(exported: Exported, options: Options, check_on: Spool | None) -> tu
         # Tried on a copy now, so that a mistake in these arguments does not cost the whole conversion.
         finishing.describe_in_metadata(Model([model.main]), options.normalization, options)
         settings = [inputs_read_as_indices(graph) for graph in model.graphs]
-        unproven = [outputs_moved_after_a_head(graph) for graph in model.graphs]
+        unproven = [unproven_outputs(graph) for graph in model.graphs]
         general = write_model(model)
         files = [_written(model, options.target)]
         if options.quantize == "float16":

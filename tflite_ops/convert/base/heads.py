@@ -88,12 +88,13 @@ def with_bare_scores(graph: Graph) -> Graph:
     for node in graph.nodes:
         activation = activation_of(node)
         if node not in tail or not activation.startswith("RELU") or node.outputs[0].dtype != np.float32:
-            nodes.append(replace(node))
+            nodes.append(replace(node, inputs=list(node.inputs), outputs=list(node.outputs)))
             continue
         options = copy.copy(node.options)
         options.fusedActivationFunction = enum_code("ActivationFunctionType", "NONE")
         scores = replace(node.outputs[0])
-        nodes += [replace(node, outputs=[scores], options=options), Node(activation, [scores], node.outputs)]
+        nodes.append(replace(node, inputs=list(node.inputs), outputs=[scores], options=options))
+        nodes.append(Node(activation, [scores], list(node.outputs)))
     return Graph(list(graph.inputs), list(graph.outputs), nodes)
 
 

@@ -1,12 +1,13 @@
 """One graph of a converted file, run as its user will run it, and opened up where the check must look."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from tflite_ops.convert.base import Array, Arrays
+from tflite_ops.convert.base.emit import sole_reader
 from tflite_ops.convert.base.evaluate import Loader, Probe, Runner, stock
 from tflite_ops.convert.base.heads import graph_walk, saturates, tail_of, with_bare_scores
 from tflite_ops.graph import Graph, Model, Node, Tensor
@@ -18,7 +19,8 @@ TOLERANCES = {"float32": 1e-3, "float16": 5e-2}
 _KEPT_PROBES = 3
 _DECISIONS = {"ARG_MAX", "ARG_MIN", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "ROUND"}
 _REARRANGEMENTS = {"CAST", "RESHAPE", "EXPAND_DIMS", "SQUEEZE", "TRANSPOSE"}
-_SHUFFLES = {"DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "BATCH_TO_SPACE_ND"}
+_CELLWISE_HEADS = {"LOGISTIC", "TANH", "EXP", "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"}
+_SHUFFLES = {"RESHAPE", "TRANSPOSE", "DEPTH_TO_SPACE", "BATCH_TO_SPACE_ND", "SLICE", "STRIDED_SLICE"}
 
 
 @dataclass(frozen=True)
@@ -68,24 +70,27 @@ class Candidate:
 
     @cached_property
     def heads(self) -> dict[Tensor, Node]:
-        """The saturating node that reads each tensor. A chain, which converters reorder, counts once."""
+        """The saturating node that each tensor enters, perhaps after shuffles.
+
+        A chain of such nodes, which converters reorder, counts once.
+        """
         saturating = [node for node in self._tail if saturates(node.op)]
         chained = {tensor for node in saturating for tensor in node.outputs}
-        return {
-            tensor: node
-            for node in saturating
-            for tensor in node.inputs
-            if tensor in self.tail_tensors and tensor not in chained
-        }
+        heads = {}
+        for node in saturating:
+            for tensor in node.inputs:
+                while tensor in self.tail_tensors and tensor not in chained:
+                    heads[tensor] = node
+                    producer = self._opened.producer(tensor)
+                    if not producer or producer.op not in _SHUFFLES:
+                        break
+                    tensor = producer.inputs[0]
+        return heads
 
     def is_decision(self, tensor: Tensor) -> bool:
         while (node := self.graph.producer(tensor)) and node.op in _REARRANGEMENTS:
             tensor = node.inputs[0]
         return node is not None and node.op in _DECISIONS
-
-    def is_shuffled_later(self, head: Node) -> bool:
-        """Whether a converter may have moved this head to before an op that deals cells out anew."""
-        return any(node.op in _SHUFFLES for node in self._opened.readers(head.outputs[0]))
 
     @cached_property
     def _runner(self) -> Runner:
@@ -97,7 +102,21 @@ class Candidate:
 
     @cached_property
     def _opened(self) -> Graph:
-        return with_bare_scores(self.graph)
+        """Converters move a head to before the ops that shuffle cells. Behind them, each order is seen."""
+        graph = with_bare_scores(self.graph)
+        for head in tail_of(*graph_walk(graph)):
+            while head.op in _CELLWISE_HEADS and head.inputs[0].dtype == np.float32:
+                result = head.outputs[0]
+                shuffle = sole_reader(graph, result)
+                if not shuffle or shuffle.op not in _SHUFFLES or result in self.pooled:
+                    break
+                between = replace(shuffle.outputs[0])
+                shuffle.inputs = [head.inputs[0], *shuffle.inputs[1:]]
+                head.inputs = [between]
+                head.outputs = list(shuffle.outputs)
+                shuffle.outputs = [between]
+        graph.sort()
+        return graph
 
     @cached_property
     def _tail(self) -> list[Node]:

@@ -133,10 +133,12 @@ class _Comparison:
 
     def _score_faults(self, found: dict[Tensor, int]) -> Iterator[tuple[int, Tensor, Fault]]:
         """Converters fuse and split heads, so it is a fault only if both sides have one left over."""
+        heads = self._candidate.heads
+        matched = {heads[tensor] for tensor in found if tensor in heads}
         for number in self._sought:
             if any(self._has_size_of(number, t) and not self._score_fault(number, t) for t in found):
                 continue
-            spare = [t for t in self._candidate.heads if t not in found and self._has_size_of(number, t)]
+            spare = [t for t, head in heads.items() if head not in matched and self._has_size_of(number, t)]
             if not spare or any(self._is_equivalent(number, tensor) for tensor in spare):
                 continue
             faults = {t: fault for t in spare if (fault := self._score_fault(number, t))}
@@ -147,10 +149,8 @@ class _Comparison:
     def _is_equivalent(self, number: int, tensor: Tensor) -> bool:
         head, node = self._example.source.heads[number], self._candidate.heads[tensor]
         got, tolerance = self._values[tensor], self._candidate.tolerance
-        if node.op == "SOFTMAX":
+        if node.op == "SOFTMAX" and tensor in node.inputs:
             return matching.agree_under_softmax(got * node.options.beta, head.scores, tolerance)
-        if self._candidate.is_shuffled_later(node):
-            return not fault_in_scores(np.sort(got, None), np.sort(head.scores, None), tolerance)
         return head.may_be_rescaled and matching.agree_when_rescaled(got, head.scores, tolerance)
 
     def _has_size_of(self, number: int, tensor: Tensor) -> bool:
