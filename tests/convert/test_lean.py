@@ -1,13 +1,16 @@
 """What the frameworks' converters leave behind is removed."""
 
+from functools import partial
+
 import networks
 import numpy as np
 import pytest
 from convert.helpers import assert_same, noise, ops, run
 
 from tflite_ops import ModelBuilder, convert
-from tflite_ops.convert.base.emit import Emitter, as_tensor
-from tflite_ops.graph import Tensor, read_model, table
+from tflite_ops.convert.base.emit import Emitter, as_tensor, known, set_sizes
+from tflite_ops.convert.passes import simplify
+from tflite_ops.graph import Graph, Tensor, read_model, table
 
 SHAPE = (1, 4, 6, 3)
 SLOPES = np.float32([0.25, -0.5, 1.5])
@@ -120,3 +123,95 @@ def test_float16_keeps_weights_that_it_cannot_hold():
     net = ModelBuilder()
     source = net.build(net.conv2d(net.input(SHAPE), 1e6 * noise(8, 3, 3, 3)))
     assert ops(convert(source, quantize="float16")) == {"CONV_2D": 1}
+
+
+def five_steps(emit, x):
+    twice_below = emit.binary("SUB", x, emit.op("ABS", [x]))
+    below = emit.binary("MUL", emit.binary("MUL", twice_below, SLOPES), 0.5)
+    return emit.binary("ADD", emit.op("RELU", [x]), below)
+
+
+def test_the_prelu_of_tensorflow_1(runtime):
+    assert lean(five_steps, runtime) == {"PRELU": 1}
+
+
+def dropout(emit, x, keep, noise_shape):
+    uniform = emit.op("RANDOM_UNIFORM", [emit.vector(noise_shape)], known(noise_shape), np.float32)
+    emit.nodes[-1].options = table("RandomOptions", seed=1)
+    return emit.binary("MUL", x, emit.op("FLOOR", [emit.binary("ADD", uniform, keep)]))
+
+
+def simplified(layers, *shapes):
+    """The ops that the passes leave of `layers(emit, *inputs)`."""
+    emit, inputs = Emitter(), [set_sizes(Tensor(()), shape) for shape in shapes]
+    graph = Graph(inputs, [emit.op("TANH", [layers(emit, *inputs)])], emit.nodes)
+    simplify(graph)
+    return {node.op for node in graph.nodes} - {"TANH"}
+
+
+@pytest.mark.parametrize("shape", [SHAPE, (None, None, None, 3)])
+@pytest.mark.parametrize("is_spatial", [False, True])
+def test_a_dropout_goes_only_if_it_keeps_everything(shape, is_spatial):
+    def layers(keep, emit, x):
+        batch, height, width, channels = emit.sizes_of(x)
+        return dropout(emit, x, keep, [batch, *((1, 1) if is_spatial else (height, width)), channels])
+
+    assert not simplified(partial(layers, 1), shape)
+    assert "RANDOM_UNIFORM" in simplified(partial(layers, 0.999999), shape)
+
+
+@pytest.mark.parametrize(("op", "neutral"), [("ADD", 0), ("MUL", 1)])
+def test_a_neutral_operand_stays_where_it_may_broadcast(op, neutral):
+    def filled_like(which, emit, *inputs):
+        shape = emit.vector(emit.sizes_of(inputs[which]))
+        filled = emit.op("FILL", [shape, as_tensor(neutral, np.float32)], inputs[which].sizes, np.float32)
+        return emit.binary(op, inputs[0], filled)
+
+    shapes = [(1, None, None, 2)] * 2
+    assert not simplified(partial(filled_like, 0), *shapes)
+    assert op in simplified(partial(filled_like, 1), *shapes)
+    assert op in simplified(lambda emit, x: emit.binary(op, x, np.full((5, 2), neutral)), shapes[0])
+
+
+def test_slopes_that_broadcast_their_input_keep_their_shape(runtime):
+    def widened(emit, x):
+        column = emit.slice(x, [0] * 4, (1, 4, 1, 3))
+        return emit.op("PRELU", [column, Tensor.constant(np.tile(SLOPES, (6, 1)))], SHAPE)
+
+    assert lean(widened, runtime) == {"SLICE": 1, "PRELU": 1}
+
+
+@pytest.mark.parametrize("layer", ["conv2d", "depthwise", "transpose_conv"])
+def test_a_batch_norm_and_repeated_relus_go_into_the_convolution(runtime, layer):
+    net, weights = ModelBuilder(), noise(1 if layer == "depthwise" else 3, 3, 2, 3)
+    y = getattr(net, layer)(net.input(SHAPE), weights, noise(3))
+    y.name = "first"
+    y = net.relu(net.relu(net.add(net.mul(net.add(y, SLOPES), SLOPES), np.float32(0.5))))
+    source, x = net.build(net.max_pool(y)), noise(*SHAPE, seed=1)
+    model = convert(source)
+    assert not {"ADD", "MUL"} & set(ops(model))
+    assert ops(model)["RELU"] == (2 if layer == "transpose_conv" else 0)
+    assert read_model(model).main.nodes[0].outputs[0].name == "first"
+    assert_same(run(model, x, runtime=runtime), run(source, x), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("paddings", "crops", "left"),
+    [
+        ([(2, 2), (3, 3)], [(0, 0), (0, 0)], {"CONV_2D"}),
+        ([(0, 2), (1, 2)], [(0, 1), (0, 0)], {"PAD", "CONV_2D"}),
+        ([(0, 2), (0, 3)], [(1, 0), (0, 0)], {"SPACE_TO_BATCH_ND", "CONV_2D", "BATCH_TO_SPACE_ND"}),
+    ],
+)
+def test_a_dilated_convolution_is_one_op(runtime, paddings, crops, left):
+    net, block = ModelBuilder(), np.array([2, 3])
+    blocks = (np.sum(paddings, 1) + SHAPE[1:3]) // block
+    inputs = [net.input(SHAPE), as_tensor(block), as_tensor(paddings)]
+    [y] = net.builtin("SPACE_TO_BATCH_ND", inputs, [Tensor((6, *blocks.tolist(), 3))])
+    y = net.conv2d(y, noise(2, 3, 3, 3), noise(2), padding="valid", activation="relu")
+    size = (y.shape[1:3] * block - np.sum(crops, 1)).tolist()
+    [y] = net.builtin("BATCH_TO_SPACE_ND", [y, as_tensor(block), as_tensor(crops)], [Tensor((1, *size, 2))])
+    source, x = net.build(net.conv2d(y, noise(2, 1, 1, 2))), noise(*SHAPE, seed=1)
+    model = convert(source)
+    assert set(ops(model)) == left
+    assert_same(run(model, x, runtime=runtime), run(source, x), 1e-5)

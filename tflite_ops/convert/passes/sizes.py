@@ -56,7 +56,7 @@ class OpenSizes:
             return
         elif node.op in ("PACK", "CONCATENATION"):
             self._values[output] = tuple(extent for x in node.inputs for extent in self._elements(x))
-        elif first in self._values and node.op == "CAST":
+        elif first in self._values and node.op in ("CAST", "RESHAPE"):
             self._values[output] = self._values[first]
         elif first in self._values and (position := _picked(node)) is not None:
             self._values[output] = self._values[first][position:][:1]
