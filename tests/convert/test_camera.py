@@ -103,12 +103,18 @@ def test_the_ends_are_checked_too(monkeypatch):
         convert(network(), input_type="uint8", mean=0.5)
 
 
-def test_mediapipe_warns_of_a_missing_normalisation(caplog):
+def test_mediapipe_warns_of_what_its_segmenter_refuses(caplog):
     stated = convert(network(), target="mediapipe", mean=0.5, std=0.5)
     convert(stated, target="mediapipe")
+    convert(network(), target="mediapipe", mean=MEAN, input_type="uint8")
     assert not caplog.text
-    convert(network(), target="mediapipe")
-    assert "give mean and std" in caplog.text
+    for arguments, text in (
+        ({}, "give mean and std"),
+        ({"mean": MEAN}, "uint8"),
+        ({"bgr": True}, "blue first"),
+    ):
+        convert(network(), target="mediapipe", **arguments)
+        assert text in caplog.messages[-1]
 
 
 @pytest.mark.parametrize("from_file", [False, True])

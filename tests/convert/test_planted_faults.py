@@ -113,6 +113,11 @@ def test_an_overflow_that_needs_levels_up_to_255_is_caught(faulty_export):
         convert(b"")
 
 
+def test_an_overflow_in_the_source_itself_is_not_held_against_the_file(faulty_export):
+    faulty_export(one_layer(lambda net, x: unary(net, "LOG", unary(net, "EXP", x))), one_layer(capped))
+    convert(b"")
+
+
 def test_a_fault_that_needs_negative_values_is_caught(faulty_export):
     faulty_export(one_layer(lambda net, x: net.prelu(x, [0.1] * 3)), one_layer(lambda net, x: net.relu(x)))
     with pytest.raises(ConversionError, match=r"in -1\.\.1"):

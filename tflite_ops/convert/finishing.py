@@ -25,7 +25,7 @@ def with_ends_and_metadata(model: Model, checked: Checked, options: Options) -> 
     graph.prune()
     describe_in_metadata(model, checked.normalization, options)
     if options.target == "mediapipe":
-        _warn_of_no_normalization(graph, checked, options)
+        _warn_for_mediapipe(graph, checked.normalization, options)
     content = write_model(model)
     if options.input_type == "uint8" or mask:
         final = replace(checked.result, content=content, model=model, graph=graph)
@@ -33,10 +33,19 @@ def with_ends_and_metadata(model: Model, checked: Checked, options: Options) -> 
     return content
 
 
-def _warn_of_no_normalization(graph: Graph, checked: Checked, options: Options) -> None:
+def _warn_for_mediapipe(graph: Graph, normalization: Normalization, options: Options) -> None:
+    """Other MediaPipe calculators run such files, so none of this is an error."""
     takes_floats = [tensor.dtype.kind for tensor in graph.inputs] == ["f"]
-    if takes_floats and not (checked.normalization.is_stated or options.calibrates_on_pictures):
-        log.warning("MediaPipe's ImageSegmenter refuses a file with no normalisation: give mean and std")
+    differs_by_colour = any(len(set(values or ())) > 1 for values in (normalization.mean, normalization.std))
+    refused = None
+    if normalization.bgr:
+        refused = "a model that takes blue first"
+    elif takes_floats and differs_by_colour:
+        refused = "a mean or std that differs by colour: input_type uint8 puts them into the graph"
+    elif takes_floats and not (normalization.is_stated or options.calibrates_on_pictures):
+        refused = "a file with no normalisation: give mean and std"
+    if refused:
+        log.warning("MediaPipe's ImageSegmenter refuses %s", refused)
 
 
 def describe_in_metadata(model: Model, normalization: Normalization, options: Options) -> None:

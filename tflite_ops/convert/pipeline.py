@@ -125,8 +125,8 @@ def _convert(exported: Exported, options: Options, check_on: Spool | None) -> tu
             graph = candidates[0].graph
             given = Fitted(None if number else check_on, entry, graph).as_given()
             callers = (Example(f"input {n} of check_on", entry, sample) for n, sample in enumerate(given))
-            own = own_examples(entry, graph, settings[number])
             example = Example("the example inputs", entry, entry.inputs)
+            own = own_examples(example, graph, settings[number])
             check(candidates, chain([example], callers, own), unproven[number])
     return general, [graphs[0] for graphs in files]
 

@@ -5,7 +5,7 @@ values. So our own are pictures as well as noise, in each range that models take
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -78,11 +78,12 @@ _RECIPES = (
 )
 
 
-def own_examples(exported: Exported, graph: Graph, settings: set[Tensor]) -> Iterator[Example]:
+def own_examples(callers: Example, graph: Graph, settings: set[Tensor]) -> Iterator[Example]:
     """`graph` is the converted one, which says what is open. Its `settings` keep the example's values.
 
     Inputs that the source refuses are left out.
     """
+    exported = callers.exported
     random = np.random.default_rng(1)
     is_signal = [
         _is_signal(x) and t not in settings for t, x in zip(graph.inputs, exported.inputs, strict=True)
@@ -105,7 +106,7 @@ def own_examples(exported: Exported, graph: Graph, settings: set[Tensor]) -> Ite
                 arrays,
                 recipe.high > 1,
             )
-            if _is_taken(example):
+            if _is_taken(example, callers):
                 yield example
                 return
 
@@ -124,20 +125,26 @@ def own_examples(exported: Exported, graph: Graph, settings: set[Tensor]) -> Ite
             yield from first_taken(_RECIPES[-1], shapes)
 
 
-def _is_taken(example: Example) -> bool:
+def _is_taken(example: Example, callers: Example) -> bool:
     try:
         trace = example.source
     except Exception as error:
         # The source is the user's code, and may raise anything.
         log.debug("The source refuses %s: %s", example.name, error)
         return False
-    # Out of its range a source may overflow by itself, and runtimes differ in what they make of a NaN.
+    # Out of its range a source may overflow by itself, and runtimes differ in where that starts.
+    if _holds(trace, np.isnan):
+        return False
+    return not _holds(trace, np.isinf) or _holds(callers.source, np.isinf)
+
+
+def _holds(trace: Trace, test: Callable[[Array], Array]) -> bool:
     values = [
         *trace.outputs,
         *(value for _, value in trace.landmarks),
         *(head.scores for head in trace.heads),
     ]
-    return not any(np.isnan(value).any() for value in values if value.dtype.kind == "f")
+    return any(test(value).any() for value in values if value.dtype.kind == "f")
 
 
 def _is_signal(x: Array) -> bool:
