@@ -156,6 +156,14 @@ def test_channels_last():
     assert_outputs(run(content, np.moveaxis(x, 1, -1)), [np.moveaxis(model(x), 1, -1)])
 
 
+def test_a_mask_from_an_argmax_keeps_its_axes():
+    picture = keras.Input((3, 4, 6))
+    scores = keras.layers.Conv2D(5, 1, data_format="channels_first")(picture)
+    model, x = keras.Model(picture, keras.ops.argmax(keras.ops.softmax(scores, 1), 1)), pictures(1, 3, 4, 6)
+    content = tflite_ops.convert(model, channels_last=True)
+    assert_outputs(run(content, np.moveaxis(x, 1, -1)), [np.array(model(x))])
+
+
 def test_an_example_of_the_wrong_shape_is_refused():
     with pytest.raises(ArgumentError, match=r"its example has \(1, 3, 8, 12\)"):
         tflite_ops.convert(small_segnet((8, 12)), (pictures(1, 3, 8, 12),))

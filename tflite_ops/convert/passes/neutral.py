@@ -46,8 +46,7 @@ class Bounds:
     def _of_output(self, node: Node) -> tuple[Any, Any] | None:
         if node.op == "RANDOM_UNIFORM":
             return _UNIFORM_RANGE
-        computed_zeros = (x for x in node.inputs if x.data is None and self.is_all(x, 0))
-        if node.op == "ZEROS_LIKE" or (node.op == "MUL" and any(computed_zeros)):
+        if node.op == "ZEROS_LIKE" or (node.op == "MUL" and any(self.is_all(x, 0) for x in node.inputs)):
             return 0, 0
         if node.op in _COPIES or (node.op == "CAST" and node.inputs[0].dtype == bool):
             return self._of(node.inputs[_COPIES.get(node.op, 0)])

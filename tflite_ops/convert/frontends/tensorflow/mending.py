@@ -59,6 +59,16 @@ def _divide_no_nan(op: Any) -> Any:
     return dividend / (divisor + is_zero) * (1 - is_zero)
 
 
+def _nudged_zero(op: Any) -> Any:
+    """Keras 3 puts -0 below 0 before an argmax, with bitwise ops that have no builtin."""
+    condition, nudged, x = op.inputs
+    if condition.op.type != "LogicalAnd" or (test := condition.op.inputs[0].op).type != "Equal":
+        return None
+    numbers = [tf.get_static_value(number) for number in (nudged, test.inputs[1])]
+    are_zero = all(n is not None and not n.shape and abs(n) <= np.finfo(np.float32).tiny for n in numbers)
+    return x if are_zero and test.inputs[0] is x else None
+
+
 def _dilated_transpose(op: Any) -> Any:
     """TRANSPOSE_CONV has no dilation. With a stride of 1 it is a convolution with the kernel turned round."""
     _, weights, x = op.inputs
@@ -108,5 +118,6 @@ _SPELLINGS: dict[str, Callable[[Any], Any]] = {
     "Softplus": _softplus,
     "DivNoNan": _divide_no_nan,
     "Conv2DBackpropInput": _dilated_transpose,
+    "SelectV2": _nudged_zero,
     "Reshape": _upsampling,
 }

@@ -118,7 +118,8 @@ def _upstream(
     pending = list(needed)
     for tensor in pending:
         node = graph.producer(tensor)
-        if tensor.data is not None or tensor is Node.ABSENT:
+        # An empty constant has no data.
+        if tensor.data is not None or tensor is Node.ABSENT or (not node and 0 in tensor.shape):
             continue
         is_indices = node and node.op == OWN_POOL and tensor is node.outputs[1]
         if not node or is_indices or tensor in given or _is_blank(graph, bounds, tensor):
