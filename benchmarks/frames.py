@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import SHARED_MODELS, describe_machine, ready
+from mobile_networks import bisenet, erfnet, fast_scnn, fpn, linknet, lraspp, mobilenet_unet, unet
 from networks import enet, segnet_basic, segnet_vgg
 
 import tflite_ops
@@ -19,6 +20,20 @@ MODELS: dict[str, Callable[[], bytes]] = {
     "segnet-vgg": segnet_vgg,
     "selfie": (SHARED_MODELS / "selfie_segmentation.tflite").read_bytes,
     "selfie-landscape": (SHARED_MODELS / "selfie_segmentation_landscape.tflite").read_bytes,
+    "slimnet": (SHARED_MODELS / "zoo/slimnet_portrait.tflite").read_bytes,
+    "prisma": (SHARED_MODELS / "zoo/prisma-net.tflite").read_bytes,
+    "unet-person": (SHARED_MODELS / "zoo/unet_person_08.tflite").read_bytes,
+    "deeplab": (SHARED_MODELS / "zoo/deeplabv3_257_mv_gpu.tflite").read_bytes,
+    "unet": unet,
+    # Other designs.
+    "mobilenet-unet": mobilenet_unet,
+    "lraspp": lraspp,
+    "fast-scnn": fast_scnn,
+    "bisenet": bisenet,
+    "linknet": linknet,
+    "erfnet": erfnet,
+    "fpn": fpn,
+    "unet-small": partial(unet, 64, (8, 16, 32)),
     # Other sizes, widths and batches.
     "enet-128": partial(enet, 128),
     "enet-wide": partial(enet, (256, 384), width=24, classes=19),

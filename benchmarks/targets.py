@@ -34,7 +34,7 @@ def main() -> None:
     if args.int8:
         files["plugin int8"] = (
             tflite_ops.Interpreter,
-            tflite_ops.convert(source, quantize="int8", calibration=[x]),
+            tflite_ops.convert(source, quantize="int8", calibration=[x], min_agreement=0),
         )
 
     calls = {name: ready(make(model_content=model, num_threads=1)) for name, (make, model) in files.items()}

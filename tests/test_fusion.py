@@ -194,7 +194,7 @@ def test_threads_do_not_change_the_result(runtime, make):
 @pytest.mark.parametrize(
     ("height", "dilation", "padding"), [(32, 1, "same"), (30, 1, "valid"), (46, 3, "same")]
 )
-def test_winograds_form_runs_only_where_no_pool_follows(runtime, kernel, height, dilation, padding):
+def test_winograds_form_runs_before_and_after_a_pool(runtime, kernel, height, dilation, padding):
     net = networks.Layers(0)
     x = net.input((2, height, 14, 40))
     pooled, unpool = net.pool(net.act(net.conv2d(x, net.random.integers(-2, 3, (40, 3, 3, 40)))))
@@ -203,7 +203,7 @@ def test_winograds_form_runs_only_where_no_pool_follows(runtime, kernel, height,
     fused = load(model, runtime, num_threads=2)
     check(fused, load(model, runtime, "unfused", xnnpack=False), whole_numbers(x.shape), "")
     kernels = " + ".join(group.kernel for group in groups(fused)).split(" + ")
-    assert [name for name in kernels if "conv" in name] == ["conv", "winograd conv"]
+    assert [name for name in kernels if "conv" in name] == ["winograd conv"] * 2
 
 
 def test_float16_weights_are_fused(runtime):
@@ -228,10 +228,12 @@ def test_fusion_can_be_turned_off(runtime):
     assert nodes_taken(model, load(model, runtime)) == {node.op for node in read_model(model).main.nodes}
 
 
-def test_a_model_without_our_ops_is_left_alone(runtime):
+def test_a_model_without_our_ops_is_taken_only_where_we_gain(runtime):
     net = networks.Layers(0)
-    model = net.build(net.act(net.conv(net.image(8, 1), 8)))
-    assert nodes_taken(model, load(model, runtime)) == set()
+    x = net.conv(net.image(8, 1), 8)
+    plain, with_prelu = net.build(x), net.build(net.act(x))
+    assert nodes_taken(plain, load(plain, runtime)) == set()
+    assert nodes_taken(with_prelu, load(with_prelu, runtime)) == {"CONV_2D", "PRELU"}
 
 
 def test_an_unpool_into_a_convolution_builds_no_zeros(runtime):
@@ -265,7 +267,6 @@ def test_a_layer_that_a_rule_refuses_has_its_reason(runtime):
     assert why_not_absorbed(interpreter) == {
         1: "the convolution after it is not 3, 5 or 7 columns wide",
         3: "its input is needed elsewhere too",
-        4: "the convolution before it has an activation",
     }
 
 

@@ -21,8 +21,8 @@ def python(*arguments, isa):
 
 @pytest.mark.parametrize("isa", native.isas()[:-1])
 def test_kernels(runtime, isa):
-    files = TESTS / "test_array_properties.py", TESTS / "test_fusion.py"
-    result = python("-m", "pytest", "-qx", f"--runtime={runtime}", *files, isa=isa)
+    files = [TESTS / f"test_{name}.py" for name in ("array_properties", "fusion", "layers", "frame_ends")]
+    result = python("-m", "pytest", "-qx", f"--runtime={runtime}", "-k", "not 48_mega", *files, isa=isa)
     assert result.returncode == 0, result.stdout + result.stderr
 
 

@@ -28,17 +28,6 @@ Claim read_nodes(const Subgraph& subgraph, bool fuse) {
   return claim;
 }
 
-void mark_nodes_before_pools(const Subgraph& subgraph, Claim& claim) {
-  std::set<int> reach_a_pool;
-  for (auto node = subgraph.nodes.rbegin(); node != subgraph.nodes.rend(); ++node) {
-    const bool precedes = std::any_of(node->io.outputs->begin(), node->io.outputs->end(),
-                                      [&](int output) { return reach_a_pool.contains(output); });
-    if (claim.taken.contains(node->index)) claim.taken[node->index].precedes_indices = precedes;
-    const bool gives_indices = node->ours && node->io.outputs->size == 2;
-    if (precedes || gives_indices) reach_a_pool.insert(node->io.inputs->begin(), node->io.inputs->end());
-  }
-}
-
 // A run is a set of nodes that tensors other than weights connect. Each keeps its nodes in order.
 std::map<int, std::vector<Node>> find_runs(const Subgraph& subgraph, const std::map<int, Node>& nodes) {
   std::map<int, int> leader;  // Each node leads, step by step, to the one that stands for its run.
@@ -65,10 +54,9 @@ std::map<int, std::vector<Node>> find_runs(const Subgraph& subgraph, const std::
   return runs;
 }
 
-// Our own ops stay with us in any case.
-void leave(const Subgraph& subgraph, const std::vector<Node>& run, const std::string& reason, Claim& claim) {
+void leave(const std::vector<Node>& run, const std::string& reason, Claim& claim) {
   for (const Node& node : run) {
-    if (subgraph.nodes[node.number].ours) continue;
+    if (node.must_be_taken) continue;
     claim.taken.erase(node.number);
     claim.left[node.number] = reason;
   }
@@ -79,12 +67,9 @@ void leave(const Subgraph& subgraph, const std::vector<Node>& run, const std::st
 Claim claim_nodes(const Subgraph& subgraph, bool fuse) {
   Claim claim = read_nodes(subgraph, fuse);
   if (!fuse) return claim;
-  mark_nodes_before_pools(subgraph, claim);
-  const auto is_ours = [](const Subgraph::Node& node) { return node.available && node.ours; };
-  const bool has_our_ops = std::any_of(subgraph.nodes.begin(), subgraph.nodes.end(), is_ours);
   for (const auto& [leader, run] : find_runs(subgraph, claim.taken)) {
-    const std::string reason = has_our_ops ? reason_to_leave(subgraph, run) : "the model has none of our ops";
-    if (!reason.empty()) leave(subgraph, run, reason, claim);
+    const std::string reason = reason_to_leave(subgraph, run);
+    if (!reason.empty()) leave(run, reason, claim);
   }
   return claim;
 }

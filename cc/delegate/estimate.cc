@@ -34,7 +34,7 @@ Borders find_borders(const Subgraph& subgraph, const std::vector<Node>& run) {
   for (const Node& node : run) {
     const auto note_neighbour = [&](const Subgraph::Node& other, int tensor) {
       if (!members.contains(other.index)) borders.if_taken.insert(tensor);
-      if (subgraph.nodes[node.number].ours && !other.ours) borders.if_left.insert(tensor);
+      if (node.must_be_taken && !other.ours) borders.if_left.insert(tensor);
     };
     for (int input : node.inputs) {
       if (const Subgraph::Node* producer = subgraph.producer(input)) note_neighbour(*producer, input);
@@ -78,7 +78,7 @@ double relative_cycles(const Subgraph& subgraph, const std::vector<Node>& run) {
 }  // namespace
 
 std::string reason_to_leave(const Subgraph& subgraph, const std::vector<Node>& run) {
-  const auto is_ours = [&](const Node& node) { return subgraph.nodes[node.number].ours.has_value(); };
+  const auto is_ours = [](const Node& node) { return node.must_be_taken; };
   const bool has_our_ops = std::any_of(run.begin(), run.end(), is_ours);
   try {
     const double share = relative_cycles(subgraph, run);

@@ -20,10 +20,15 @@ void clear_margins(const Placement& place, const Rows& rows, Range written) {
 
 }  // namespace
 
-void Workspace::reserve(int64_t bytes) {
-  if (bytes <= size) return;
-  memory = Buffer<char>(bytes);
-  size = bytes;
+std::shared_ptr<const int64_t> Workspace::reserve(int64_t bytes) {
+  std::erase_if(reservations_, [](const auto& reservation) { return reservation.expired(); });
+  int64_t needed = bytes;
+  for (const auto& reservation : reservations_) needed = greater(needed, *reservation.lock());
+  if (needed != size_) memory_ = Buffer<char>(needed);
+  size_ = needed;
+  auto reservation = std::make_shared<const int64_t>(bytes);
+  reservations_.push_back(reservation);
+  return reservation;
 }
 
 class CompiledGraph::Memory final : public TaskMemory {
@@ -32,7 +37,7 @@ class CompiledGraph::Memory final : public TaskMemory {
          int thread)
       : plan_(graph.memory_),
         data_(data),
-        arena_(graph.workspace_->memory.get()),
+        arena_(graph.workspace_->memory()),
         scratch_(arena_ + plan_.arena_bytes + thread * plan_.scratch_bytes),
         bands_(stage.bands),
         first_band_(first_band) {}
@@ -68,7 +73,7 @@ CompiledGraph::CompiledGraph(const Graph& graph, std::shared_ptr<Workspace> work
   steps_ = std::move(schedule.steps);
   stages_ = plan_stages(schedule.tensors, steps_, workspace_->threads.threads());
   memory_ = plan_memory(schedule.tensors, steps_, stages_.stages);
-  workspace_->reserve(memory_.arena_bytes + stages_.threads * memory_.scratch_bytes);
+  reservation_ = workspace_->reserve(memory_.arena_bytes + stages_.threads * memory_.scratch_bytes);
   start_report();
 }
 

@@ -8,13 +8,20 @@
 namespace tflite_ops {
 
 // Threads and memory that the graphs of one interpreter share, as they run one after another.
-struct Workspace {
+class Workspace {
+ public:
   explicit Workspace(int thread_count) : threads(thread_count) {}
-  void reserve(int64_t bytes);
+
+  // The memory has at least this size while the result lives. It shrinks to the largest reservation left.
+  [[nodiscard]] std::shared_ptr<const int64_t> reserve(int64_t bytes);
+  char* memory() const { return memory_.get(); }
 
   ThreadPool threads;
-  Buffer<char> memory;
-  int64_t size = 0;
+
+ private:
+  std::vector<std::weak_ptr<const int64_t>> reservations_;
+  Buffer<char> memory_;
+  int64_t size_ = 0;
 };
 
 struct StageReport {
@@ -43,6 +50,7 @@ class CompiledGraph {
   void run_task(const Stage& stage, const Memory& memory, Range bands) const;
 
   std::shared_ptr<Workspace> workspace_;
+  std::shared_ptr<const int64_t> reservation_;
   Steps steps_;
   StagePlan stages_;
   MemoryPlan memory_;

@@ -31,7 +31,7 @@ struct Node {
   int number = 0;         // In the model.
   std::vector<int> inputs, outputs;
   std::shared_ptr<const Layer> layer;
-  bool precedes_indices = true;  // Whether the output may reach a pool with indices, in this graph or later.
+  bool must_be_taken = false;  // Whether it is one of our own ops, or one that some runtimes get wrong.
 
   int optional_input(size_t i) const { return i < inputs.size() ? inputs[i] : kNoTensor; }
 };

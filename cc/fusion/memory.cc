@@ -57,8 +57,7 @@ class Planner {
   void lay_out_rows(int tensor) {
     const TensorSpec& spec = tensors_.spec(tensor);
     Placement& place = plan_.placements[tensor];
-    if (spec.shape.size() == kImageRank)
-      place.rows = std::max<int64_t>(spec.shape[kBatch] * spec.shape[kHeight], 1);
+    place.rows = std::max<int64_t>(tensors_.rows(tensor), 1);
     place.row_bytes = count_bytes(spec) / place.rows;
     const int64_t margins = place.left + place.right;
     place.stride = margins > 0 ? round_up(place.row_bytes + margins, kCacheLine) : place.row_bytes;

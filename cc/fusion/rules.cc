@@ -17,7 +17,7 @@ constexpr Reason kLegal = nullptr;
 struct ReadThroughPadding {
   using Producer = CopyGroup;
 
-  static bool matches(const CopyGroup& copy) { return copy.only_pads && copy.sources.size() == 1; }
+  static bool matches(const CopyGroup& copy) { return copy.only_pads_zeros && copy.sources.size() == 1; }
 
   static Reason refusal(const CopyGroup& pad, const ConvGroup& conv, const Tensors&) {
     const auto& [batch, y, x] = pad.spec.axes;
@@ -77,7 +77,7 @@ struct ReadThroughChannels {
 struct AddFewerChannels {
   using Producer = CopyGroup;
 
-  static bool matches(const CopyGroup& copy) { return copy.only_pads; }
+  static bool matches(const CopyGroup& copy) { return copy.only_pads_zeros; }
 
   static Reason refusal(const CopyGroup& pad, const ConvGroup&, const Tensors&) {
     const bool appends_channels =
@@ -107,21 +107,10 @@ void read_through(Fuser& fuser, int tensor, ConvGroup& conv) {
 
 using JoinTest = Reason(const ConvGroup& conv, const Tensors& tensors);
 
-Reason refuse_pointwise(const ConvGroup& conv, const Tensors&) {
-  return conv.spec.has_activation() ? "the convolution before it has an activation" : kLegal;
-}
+Reason refuse_pointwise(const ConvGroup&, const Tensors&) { return kLegal; }
 
-Reason refuse_scale(const ConvGroup&, const Tensors&) { return "an epilogue cannot scale"; }
-
-Reason refuse_shift(const ConvGroup& conv, const Tensors& tensors) {
-  // It joins the bias, which weights that change from run to run would bring along anew.
-  if (!conv.has_fixed_weights(tensors)) return "the convolution before it has weights that change";
-  return refuse_pointwise(conv, tensors);
-}
-
-Reason refuse_residual(const ConvGroup& conv, const Tensors& tensors) {
-  if (conv.residual != kNoTensor) return "the convolution before it already adds a tensor";
-  return refuse_pointwise(conv, tensors);
+Reason refuse_residual(const ConvGroup& conv, const Tensors&) {
+  return conv.residual != kNoTensor ? "the convolution before it already adds a tensor" : kLegal;
 }
 
 Reason refuse_crop(const ConvGroup& conv, const Tensors&) {
@@ -170,17 +159,23 @@ void fuse_pointwise(Fuser& fuser, const Node& node, const Pointwise& op) {
 }
 
 void fuse_scale(Fuser& fuser, const Node& node, int factors, const Clamp& activation) {
-  ConvGroup conv = join_or_start(fuser, node, node.inputs[0], refuse_scale);
-  conv.weights = factors;
+  ConvGroup conv = join_or_start(fuser, node, node.inputs[0], refuse_pointwise);
+  conv.spec.epilogue.push_back(
+      {.kind = PointwiseKind::kScale, .factors = fuser.tensors().values(factors, 1)});
   conv.spec.add_clamp(activation);
   fuser.add(std::move(conv), node);
 }
 
 void fuse_shift(Fuser& fuser, const Node& node, int terms, const Clamp& activation) {
-  ConvGroup conv = join_or_start(fuser, node, node.inputs[0], refuse_shift);
+  ConvGroup conv = join_or_start(fuser, node, node.inputs[0], refuse_pointwise);
   const std::vector<float> values = fuser.tensors().values(terms, conv.spec.channels);
-  conv.shift.resize(values.size());
-  std::transform(values.begin(), values.end(), conv.shift.begin(), conv.shift.begin(), std::plus());
+  // It is free as part of the bias, unless weights that change from run to run bring that along anew.
+  if (conv.spec.has_activation() || !conv.has_fixed_weights(fuser.tensors())) {
+    conv.spec.epilogue.push_back({.kind = PointwiseKind::kShift, .factors = values});
+  } else {
+    conv.shift.resize(values.size());
+    std::transform(values.begin(), values.end(), conv.shift.begin(), conv.shift.begin(), std::plus());
+  }
   conv.spec.add_clamp(activation);
   fuser.add(std::move(conv), node);
 }

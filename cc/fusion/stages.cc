@@ -94,10 +94,8 @@ int64_t bands_per_task(const Tensors& tensors, const Steps& steps, const Stage& 
 }  // namespace
 
 bool stays_in_band(const Tensors& tensors, const Step& step, const Use& use) {
-  const Shape& shape = tensors.shape(use.tensor);
   const Reach& reach = use.reach;
-  return shape.size() == kImageRank && reach.first == 0 && reach.count <= reach.step &&
-         reach.step * step.bands == shape[kBatch] * shape[kHeight];
+  return reach.first == 0 && reach.count <= reach.step && reach.step * step.bands == tensors.rows(use.tensor);
 }
 
 StagePlan plan_stages(const Tensors& tensors, const Steps& steps, int threads) {

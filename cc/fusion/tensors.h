@@ -34,6 +34,11 @@ class Tensors {
   const TensorSpec& spec(int tensor) const { return tensors_[tensor].spec; }
   const Shape& shape(int tensor) const { return spec(tensor).shape; }
   int64_t channels(int image) const { return shape(image)[kChannels]; }
+  // Counted through the batch. Classes, which have no channels, have rows like an image; other tensors have
+  // one.
+  int64_t rows(int tensor) const {
+    return shape(tensor).size() > kWidth ? shape(tensor)[kBatch] * shape(tensor)[kHeight] : 1;
+  }
   bool is_internal(int tensor) const { return tensors_[tensor].role == Tensor::Role::kInternal; }
 
   // The shape of a float32 tensor of rank 4. Fails for any other, which it calls `what`.

@@ -10,7 +10,7 @@ struct Caches {
   int64_t sparse_weight_bytes = 28 << 10;  // First level: a sparse convolution's pass along a row.
   int64_t plane_block_bytes = 24 << 10;    // Also first level: small planes that are pooled as channels.
   int64_t panel_bytes = 64 << 10;          // The weights of a dense convolution's pass along a row.
-  int64_t frame_tile_bytes = 64 << 10;     // The source columns of a tile of a frame that is being scaled.
+  int64_t frame_tile_bytes = 24 << 10;     // The source columns of a tile of a frame that is being scaled.
   int64_t task_bytes = 320 << 10;          // Second level: the rows of one task,
   int64_t stage_weight_bytes = 256 << 10;  // and beside them the weights of its stage.
   int64_t window_task_bytes = 256 << 10;   // One task of a lone pool or unpool.
@@ -35,6 +35,9 @@ struct Costs {
   double step_overhead = 0.1;
   double unfolding_a_pair = 3;
   double ragged_vector = 8;  // A block that is not full leaves by a slower path.
+
+  // What each of Winograd's terms and points costs to transform, in products.
+  double winograd_transform = 6;
 };
 
 // One shape of the convolution kernel. A block is `vectors` vectors wide. With a fold above 1, that many

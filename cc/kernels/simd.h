@@ -244,4 +244,21 @@ TFLITE_OPS_PORTABLE void store_first(float* to, V vector, int count) {
 #endif
 }
 
+// These take up to a whole vector.
+TFLITE_OPS_PORTABLE Floats load_some(const float* from, int count) {
+  return count == kFloats ? load<Floats>(from) : load_first(from, count);
+}
+
+TFLITE_OPS_PORTABLE void store_some(float* to, Floats vector, int count) {
+  count == kFloats ? store(to, vector) : store_first(to, vector, count);
+}
+
+// Calls `visit(first, lanes)` for each whole vector of `count` floats, and for what is left over.
+template <class Visit>
+TFLITE_OPS_PORTABLE void for_each_piece(int64_t count, Visit visit) {
+  int64_t first = 0;
+  for (; first + kFloats <= count; first += kFloats) visit(first, kFloats);
+  if (first < count) visit(first, static_cast<int>(count - first) & (kFloats - 1));
+}
+
 }  // namespace tflite_ops::TFLITE_OPS_ISA

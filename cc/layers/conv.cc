@@ -52,7 +52,6 @@ class ConvLayer final : public Layer {
     conv.sources = {node.inputs[0]};
     conv.weights = node.inputs[1];
     conv.bias = node.optional_input(2);
-    conv.precedes_indices = node.precedes_indices;
     absorb_input(fuser, conv);
     fuser.add(std::move(conv), node);
   }
@@ -134,6 +133,15 @@ WindowOptions read_window(const BuiltinReader& node) {
   return completed(window);
 }
 
+Node read_plain_conv(const BuiltinReader& node, ConvKind kind, const std::vector<int>& inputs,
+                     const WindowOptions& window) {
+  Node read = node.make(inputs, std::make_shared<ConvLayer>(kind, window));
+  // LiteRT 2.1.2 puts the SAME padding of a kernel that is smaller than its stride in the wrong place.
+  for (size_t axis = 0; axis < window.kernel.size(); ++axis)
+    read.must_be_taken |= window.padding == Padding::kSame && window.kernel[axis] < window.stride[axis];
+  return read;
+}
+
 Shape fixed_height_and_width(const abi::Tensor& image) {
   const Shape shape = shape_of(image);
   if (shape.size() != kImageRank || is_open(image, kHeight) || is_open(image, kWidth)) return {};
@@ -144,14 +152,14 @@ Shape fixed_height_and_width(const abi::Tensor& image) {
 
 Node read_conv(const BuiltinReader& node) {
   const std::vector<int> inputs = read_operands(node, 0, 2);
-  return node.make(inputs, std::make_shared<ConvLayer>(ConvKind::kDense, read_window<abi::ConvParams>(node)));
+  return read_plain_conv(node, ConvKind::kDense, inputs, read_window<abi::ConvParams>(node));
 }
 
 Node read_depthwise_conv(const BuiltinReader& node) {
   const std::vector<int> inputs = read_operands(node, 0, 2);
   require(node.shape(1)[0] == 1, "its weights are not [1, height, width, channels]");
   const WindowOptions window = read_window<abi::DepthwiseParams>(node);
-  return node.make(inputs, std::make_shared<ConvLayer>(ConvKind::kDepthwise, window));
+  return read_plain_conv(node, ConvKind::kDepthwise, inputs, window);
 }
 
 Node read_transpose_conv(const BuiltinReader& node) {

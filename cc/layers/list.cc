@@ -36,6 +36,7 @@ Node read_builtin_op(const Subgraph& subgraph, const Subgraph::Node& node) {
 Node read_custom_op(CustomOp op, const CustomReader& node) {
   Node read = naming(name_of(op), [&] { return kCustomReaders[static_cast<int>(op)](node); });
   read.name = name_of(op);
+  read.must_be_taken = true;
   return read;
 }
 

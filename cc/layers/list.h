@@ -10,20 +10,29 @@ namespace tflite_ops {
 #define TFLITE_OPS_BUILTINS(BUILTIN) \
   /* code, name, most inputs, reader */ \
   BUILTIN(0, ADD, 2, read_add) \
+  BUILTIN(1, AVERAGE_POOL_2D, 1, read_average_pool) \
   BUILTIN(2, CONCATENATION, INT32_MAX, read_concatenation) \
   BUILTIN(3, CONV_2D, 3, read_conv) \
   BUILTIN(4, DEPTHWISE_CONV_2D, 3, read_depthwise_conv) \
+  BUILTIN(14, LOGISTIC, 1, read_logistic) \
   BUILTIN(17, MAX_POOL_2D, 1, read_max_pool) \
   BUILTIN(18, MUL, 2, read_mul) \
   BUILTIN(19, RELU, 1, read_relu) \
   BUILTIN(20, RELU_N1_TO_1, 1, read_relu_n1_to_1) \
   BUILTIN(21, RELU6, 1, read_relu6) \
-  BUILTIN(34, PAD, 2, read_pad) \
+  BUILTIN(23, RESIZE_BILINEAR, 2, read_resize_bilinear) \
+  BUILTIN(25, SOFTMAX, 1, read_softmax) \
+  BUILTIN(34, PAD, 3, read_pad) \
+  BUILTIN(40, MEAN, 2, read_mean) \
   BUILTIN(45, STRIDED_SLICE, 4, read_strided_slice) \
   BUILTIN(54, PRELU, 2, read_prelu) \
+  BUILTIN(56, ARG_MAX, 2, read_arg_max) \
+  BUILTIN(60, PADV2, 3, read_pad) \
   BUILTIN(65, SLICE, 3, read_slice) \
   BUILTIN(67, TRANSPOSE_CONV, 4, read_transpose_conv) \
+  BUILTIN(97, RESIZE_NEAREST_NEIGHBOR, 2, read_resize_nearest) \
   BUILTIN(98, LEAKY_RELU, 1, read_leaky_relu) \
+  BUILTIN(117, HARD_SWISH, 1, read_hard_swish) \
   /* The end of the list. */
 // clang-format on
 

@@ -1,4 +1,5 @@
-// MUL by a constant for each channel: x, factors -> y.
+// MUL, by a constant for each channel or of two images.
+#include "fusion/groups/arithmetic.h"
 #include "fusion/rules.h"
 #include "layers/list.h"
 #include "tflite/options.h"
@@ -6,6 +7,7 @@
 namespace tflite_ops {
 namespace {
 
+// x, factors -> y
 class ScaleLayer final : public Layer {
  public:
   explicit ScaleLayer(const Clamp& activation) : activation_(activation) {}
@@ -26,13 +28,37 @@ class ScaleLayer final : public Layer {
   Clamp activation_;
 };
 
+// a, b -> y
+class ProductLayer final : public Layer {
+ public:
+  explicit ProductLayer(const Clamp& activation) : activation_(activation) {}
+
+  Shape output_shape(const Node& node, const Tensors& tensors) const override {
+    return broadcast_shape(tensors, node.inputs[0], node.inputs[1]);
+  }
+
+  Work unfused_work(const Node& node, const Tensors& tensors) const override {
+    return pass_over(tensors, node);
+  }
+
+  void fuse(const Node& node, Fuser& fuser) const override {
+    fuser.add(ArithmeticGroup(Arithmetic::kMultiply, node.inputs, activation_), node);
+  }
+
+ private:
+  Clamp activation_;
+};
+
 }  // namespace
 
 Node read_mul(const BuiltinReader& node) {
   const Clamp activation = activation_from_code(node.options<abi::ArithmeticParams>().activation);
-  const int image = node.is_per_channel(1, 0) ? 0 : 1;
-  require(node.is_per_channel(1 - image, image), "neither factor is a constant for each channel");
-  return node.make({node.image(image), node.constant(1 - image)}, std::make_shared<ScaleLayer>(activation));
+  for (int image : {0, 1}) {
+    if (node.is_per_channel(1 - image, image))
+      return node.make({node.image(image), node.constant(1 - image)},
+                       std::make_shared<ScaleLayer>(activation));
+  }
+  return node.make({node.image(0), node.image(1)}, std::make_shared<ProductLayer>(activation));
 }
 
 }  // namespace tflite_ops

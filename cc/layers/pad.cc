@@ -1,4 +1,4 @@
-// PAD with zeros: x -> y.
+// PAD and PADV2, with a constant value: x, value? -> y.
 #include "fusion/fuser.h"
 #include "fusion/groups/copy.h"
 #include "layers/list.h"
@@ -19,13 +19,15 @@ class PadLayer final : public Layer {
 
   // XNNPACK too lets a convolution read through padding of the height and width.
   Work unfused_work(const Node& node, const Tensors& tensors) const override {
-    return before_[kChannels] + after_[kChannels] == 0 ? Work{} : pass_over(tensors, node);
+    return before_[kChannels] + after_[kChannels] == 0 && node.inputs.size() == 1 ? Work{}
+                                                                                  : pass_over(tensors, node);
   }
 
   void fuse(const Node& node, Fuser& fuser) const override {
     const Shape& shape = fuser.tensors().shape(node.outputs[0]);
     CopyGroup copy(fuser.tensors(), node.inputs[0]);
-    copy.only_pads = true;
+    copy.spec.fill = node.inputs.size() > 1 ? fuser.tensors().values(node.inputs[1], 1)[0] : 0;
+    copy.only_pads_zeros = copy.spec.fill == 0;
     for (size_t axis : {kBatch, kHeight, kWidth}) {
       copy.spec.axes[axis].output = shape[axis];
       copy.spec.axes[axis].offset = -before_[axis];
@@ -48,14 +50,18 @@ class PadLayer final : public Layer {
 }  // namespace
 
 Node read_pad(const BuiltinReader& node) {
-  const int image = node.image(0);
+  std::vector<int> inputs = {node.image(0)};
+  if (node.has_input(2)) {
+    require(count_elements(node.shape(2)) == 1, "it has more than one value to pad with");
+    inputs.push_back(node.constant(2));
+  }
   const Shape sizes = node.integers(1, 2 * kImageRank);
   Shape before, after;
   for (size_t i = 0; i < sizes.size(); ++i) {
     require(sizes[i] >= 0 && sizes[i] <= kMaxWindow, "its padding is negative or huge");
     (i % 2 ? after : before).push_back(sizes[i]);
   }
-  return node.make({image}, std::make_shared<PadLayer>(before, after));
+  return node.make(inputs, std::make_shared<PadLayer>(before, after));
 }
 
 }  // namespace tflite_ops

@@ -71,7 +71,11 @@ Node read_slice(const BuiltinReader& node) {
     require(first[i] >= 0 && size[i] >= -1, "its bounds are negative");
     bounds[i] = {.begin = first[i], .end = size[i] < 0 ? kToTheEnd : first[i] + size[i], .must_fit = true};
   }
-  return node.make({image}, std::make_shared<SliceLayer>(bounds));
+  Node read = node.make({image}, std::make_shared<SliceLayer>(bounds));
+  // After a resize, LiteRT 2.1.2 and 2.3 keep the size that -1 stood for at first, and may write past the
+  // output.
+  for (size_t i = 0; i < kImageRank; ++i) read.must_be_taken |= size[i] < 0 && node.is_open(0, i);
+  return read;
 }
 
 Node read_strided_slice(const BuiltinReader& node) {

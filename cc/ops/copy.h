@@ -1,4 +1,4 @@
-// Copies that rearrange float tensors: padding, slices, broadcasts, and concatenation along the channels.
+// Copies that rearrange float tensors: padding, slices, and concatenation along the channels.
 #pragma once
 
 #include <array>
@@ -9,18 +9,19 @@
 
 namespace tflite_ops {
 
-// Output position p is input position `p * step + offset`, or zero outside the input. The step is 1 or 0.
+// Output position p is input position `p + offset`.
 struct CopyAxis {
-  int64_t input, output, offset = 0, step = 1;
+  int64_t input, output, offset = 0;
 
-  bool is_identity() const { return input == output && offset == 0 && step == 1; }
-  int64_t source(int64_t position) const { return position * step + offset; }
+  bool is_identity() const { return input == output && offset == 0; }
+  int64_t source(int64_t position) const { return position + offset; }
 };
 
 struct CopySpec {
   std::array<CopyAxis, 3> axes;      // Batch, height and width.
   std::vector<ChannelSpan> sources;  // Together, the output's channels.
   int64_t channels;
+  float fill = 0;  // Outside the input, and in channels that have no source.
 
   bool keeps_pixels() const {
     return axes[0].is_identity() && axes[1].is_identity() && axes[2].is_identity();

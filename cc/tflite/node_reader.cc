@@ -11,6 +11,10 @@ const abi::Tensor& BuiltinReader::tensor(int index) const { return tensor_at(sub
 
 Shape BuiltinReader::shape(int input) const { return shape_of(tensor(node_.input(input))); }
 
+bool BuiltinReader::is_open(int input, size_t axis) const {
+  return tflite_ops::is_open(tensor(node_.input(input)), axis);
+}
+
 bool BuiltinReader::is_image(int index) const {
   const abi::Tensor& found = tensor(index);
   return found.type == abi::kFloat32 && !found.sparsity && shape_of(found).size() == kImageRank;
@@ -18,6 +22,7 @@ bool BuiltinReader::is_image(int index) const {
 
 int BuiltinReader::image(int input) const {
   require(is_image(node_.input(input)), "its input is not a float32 tensor of rank 4");
+  require(!tensor(node_.input(input)).is_variable, "it reads a variable");
   return node_.input(input);
 }
 
@@ -35,7 +40,7 @@ bool BuiltinReader::is_per_channel(int input, int image) const {
   const Shape pixels = shape(image);
   if (values.size() > kImageRank || pixels.size() != kImageRank) return false;
   const int64_t count = count_elements(values);
-  return count == 1 || (count == values.back() && count == pixels[kChannels]);
+  return count == 1 || (count == values.back() && count == pixels[kChannels] && !is_open(image, kChannels));
 }
 
 Shape BuiltinReader::integers(int input, size_t count) const {
@@ -48,8 +53,18 @@ Shape BuiltinReader::integers(int input, size_t count) const {
 }
 
 Node BuiltinReader::make(std::vector<int> inputs, std::shared_ptr<const Layer> layer) const {
+  Node node = make(std::move(inputs), std::move(layer), {Type::kFloat32});
+  require(is_image(node.outputs[0]), "its output does not have rank 4");
+  return node;
+}
+
+Node BuiltinReader::make(std::vector<int> inputs, std::shared_ptr<const Layer> layer,
+                         std::initializer_list<Type> types) const {
   const std::vector<int> outputs(node_.io.outputs->begin(), node_.io.outputs->end());
-  require(outputs.size() == 1 && is_image(outputs[0]), "its output is not one float32 tensor of rank 4");
+  require(outputs.size() == 1, "it does not have one output");
+  require(std::count(types.begin(), types.end(), type_of(tensor(outputs[0]))),
+          "its output has another type than we give");
+  require(!tensor(outputs[0]).is_variable, "it writes a variable");
   return {.inputs = std::move(inputs), .outputs = outputs, .layer = std::move(layer)};
 }
 

@@ -33,6 +33,9 @@ class BuiltinReader {
   // As the file declares it.
   Shape shape(int input) const;
 
+  // Whether the file leaves the size of an axis to the caller.
+  bool is_open(int input, size_t axis) const;
+
   // A float32 tensor of rank 4.
   int image(int input) const;
 
@@ -47,6 +50,10 @@ class BuiltinReader {
 
   // The node of a layer that gives one image.
   Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer) const;
+
+  // The node of a layer that gives one tensor of any rank, and of one of these types.
+  Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer,
+            std::initializer_list<Type> types) const;
 
  private:
   const abi::Tensor& tensor(int index) const;

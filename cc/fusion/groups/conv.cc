@@ -26,9 +26,9 @@ Banding banding_of(const Form& conv) {
 }
 
 Banding banding_of(const WinogradConv& conv) {
-  return {.count = conv.tiles_per_image(),
+  return {.count = conv.tile_rows_per_image(),
           .size = 1,
-          .output = conv.tiles_are_bands() ? Reach::own_rows(conv.tile_rows()) : Reach::any_row()};
+          .output = conv.tile_rows_are_bands() ? Reach::own_rows(conv.tile_height()) : Reach::any_row()};
 }
 
 std::vector<int> tensors_of(const std::vector<Use>& uses) {
@@ -175,11 +175,6 @@ void add_sparse_steps(const ConvGroup& group, Schedule& schedule) {
   schedule.add(std::make_unique<ConvStep<SparseConv>>("sparse conv", group, tensors, conv, sources));
 }
 
-// Winograd's rounding differs from row to row, which would break the ties of flat areas at random.
-bool takes_winograds_form(const ConvGroup& group) {
-  return !group.precedes_indices && WinogradConv::suits(group.spec);
-}
-
 }  // namespace
 
 ConvGroup ConvGroup::passing_through(const Tensors& tensors, int image) {
@@ -202,13 +197,17 @@ std::vector<int> ConvGroup::reads() const {
 
 std::vector<int> ConvGroup::gapless() const { return {weights, bias, unpool ? unpool->indices : kNoTensor}; }
 
+bool ConvGroup::takes_winograds_form(const Tensors& tensors) const {
+  return has_fixed_weights(tensors) && WinogradConv::suits(spec);
+}
+
 Work ConvGroup::work(const Tensors& tensors) const {
   Work work = pass_over(tensors, reads(), outputs);
   if (weights == kNoTensor) return work;
   work.products = static_cast<double>(tensors.shape(outputs[0])[kBatch]) * spec.products();
   if (unpool) {
     work.products *= SparseConv::kRelativeCost;
-  } else if (takes_winograds_form(*this)) {
+  } else if (takes_winograds_form(tensors)) {
     work.products *= WinogradConv::relative_cost(spec);
   }
   return work;
@@ -216,7 +215,7 @@ Work ConvGroup::work(const Tensors& tensors) const {
 
 void ConvGroup::add_steps(Schedule& schedule) const {
   if (unpool) return add_sparse_steps(*this, schedule);
-  if (takes_winograds_form(*this)) return add_winograd_step(*this, schedule);
+  if (takes_winograds_form(schedule.tensors)) return add_winograd_step(*this, schedule);
   add_direct_step(*this, schedule);
 }
 

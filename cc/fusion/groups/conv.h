@@ -28,7 +28,9 @@ class ConvGroup final : public Group {
   int weights = kNoTensor, bias = kNoTensor, residual = kNoTensor;
   std::vector<float> shift;           // By channel, to add to the bias; or empty.
   std::optional<UnpoolGroup> unpool;  // If given, it takes the place of the sources.
-  bool precedes_indices = true;
+
+ private:
+  bool takes_winograds_form(const Tensors& tensors) const;
 };
 
 }  // namespace tflite_ops

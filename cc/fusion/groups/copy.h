@@ -1,4 +1,4 @@
-// A copy that pads, slices, broadcasts or concatenates. A convolution can often read through it instead.
+// A copy that pads, slices or concatenates. A convolution can often read through it instead.
 #pragma once
 
 #include "fusion/group.h"
@@ -18,7 +18,7 @@ class CopyGroup final : public Group {
 
   CopySpec spec;
   std::vector<int> sources;  // The tensor of each channel span; kNoTensor for zeros.
-  bool only_pads = false;
+  bool only_pads_zeros = false;
 };
 
 }  // namespace tflite_ops

@@ -8,8 +8,17 @@ extern constexpr F32Kernels kF32Kernels = {
     .finish = finish,
     .sparse = sparse,
     .list_values = list_values,
-    .winograd = winograd,
+    .to_points = to_points,
+    .from_points = from_points,
+    .add_multiple = add_multiple,
+    .all_finite = all_finite,
     .copy_pixels = copy_pixels,
+    .interpolate = interpolate,
+    .average = average,
+    .arithmetic = arithmetic,
+    .logistic = logistic,
+    .softmax = softmax,
+    .arg_max = arg_max,
 };
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

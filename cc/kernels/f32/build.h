@@ -9,7 +9,16 @@ ConvKernelFor conv;
 FinishKernel finish;
 SparseTileFor sparse;
 ListKernelFor list_values;
-WinogradKernelsFor winograd;
+ToPointsKernelFor to_points;
+FromPointsKernelFor from_points;
+AddMultipleKernel add_multiple;
+AllFiniteKernel all_finite;
 CopyKernel copy_pixels;
+ResampleKernel interpolate;
+ResampleKernel average;
+ArithmeticKernelFor arithmetic;
+LogisticKernel logistic;
+SoftmaxKernel softmax;
+ArgMaxKernelFor arg_max;
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -16,15 +16,21 @@ TFLITE_OPS_PORTABLE void for_each_at(Floats (&vectors)[Count], T* first, int64_t
   }
 }
 
-template <int PerPixel, int Count>
-TFLITE_OPS_PORTABLE void prelu(Floats (&sums)[Count], const float* slopes) {
+// Replaces each sum by `combine(sum, its channels' factors)`.
+template <int PerPixel, int Count, class Combine>
+TFLITE_OPS_PORTABLE void by_channel(Floats (&sums)[Count], const float* factors, Combine combine) {
   TFLITE_OPS_UNROLL
   for (int v = 0; v < PerPixel; ++v) {
-    const Floats slope = load<Floats>(slopes + v * kFloats);
+    const Floats factor = load<Floats>(factors + v * kFloats);
     TFLITE_OPS_UNROLL
-    for (int i = v; i < Count; i += PerPixel)
-      sums[i] = bit_cast<Vec<int32_t>>(sums[i]) < 0 ? sums[i] * slope : sums[i];
+    for (int i = v; i < Count; i += PerPixel) sums[i] = combine(sums[i], factor);
   }
+}
+
+template <int Count>
+TFLITE_OPS_PORTABLE void hard_swish(Floats (&sums)[Count]) {
+  TFLITE_OPS_UNROLL
+  for (Floats& sum : sums) sum *= lesser(greater(sum * (1.0f / 6) + 0.5f, Floats{}), splat<Floats>(1));
 }
 
 template <int Count>
@@ -49,7 +55,20 @@ TFLITE_OPS_PORTABLE void apply(const Epilogue& epilogue, Floats (&sums)[Count], 
         clamp(sums, op->min, op->max);
         break;
       case PointwiseKind::kPrelu:
-        prelu<PerPixel>(sums, op->factors + channel);
+        by_channel<PerPixel>(sums, op->factors + channel, [](Floats sum, Floats slope) TFLITE_OPS_INLINE {
+          return bit_cast<Vec<int32_t>>(sum) < 0 ? sum * slope : sum;
+        });
+        break;
+      case PointwiseKind::kScale:
+        by_channel<PerPixel>(sums, op->factors + channel,
+                             [](Floats sum, Floats factor) TFLITE_OPS_INLINE { return sum * factor; });
+        break;
+      case PointwiseKind::kShift:
+        by_channel<PerPixel>(sums, op->factors + channel,
+                             [](Floats sum, Floats term) TFLITE_OPS_INLINE { return sum + term; });
+        break;
+      case PointwiseKind::kHardSwish:
+        hard_swish(sums);
         break;
     }
   }

@@ -11,6 +11,9 @@ enum class PointwiseKind {
   kAddResidual,
   kClamp,  // Between `min` and `max`.
   kPrelu,  // With `factors` for slopes.
+  kScale,  // Times `factors`.
+  kShift,  // Plus `factors`.
+  kHardSwish,
 };
 
 struct PointwiseOp {
@@ -102,14 +105,36 @@ struct ListCounts {
 using ListKernel = ListCounts(const ListRun& run, ListCounts counts);
 using ListKernelFor = ListKernel*(Type indices);
 
-// Each output row is a sum of multiples of the input rows. All are `length` long, at least a vector.
-using MixKernel = void(const float* const* inputs, float* const* outputs, int64_t length);
+// Winograd's transforms. ops/conv/winograd.h explains the words.
+constexpr int kWinogradPoints = 4;
 
-// Winograd's transforms for a kernel of this many rows; see winograd.h.
-struct WinogradKernels {
-  MixKernel *to_points, *from_points;
+// One piece of the kernel, for one source and a strip of tiles.
+struct ToPointsRun {
+  const float* rows[kWinogradPoints];
+  const float* zeros;  // A pixel of the padding.
+  int64_t width, pixel_stride;
+  int64_t channels;  // At least a vector.
+  int64_t first_column, dilation, tile_step, tiles;
+  float* terms;
+  int64_t tile_stride;
+  int64_t term_offsets[kWinogradPoints * kWinogradPoints];
 };
-using WinogradKernelsFor = WinogradKernels(int64_t taps);
+using ToPointsKernel = void(const ToPointsRun& run);
+// No taps stand for an axis that is not transformed.
+using ToPointsKernelFor = ToPointsKernel*(int row_taps, int column_taps);
+
+struct FromPointsRun {
+  const float* products;  // Can be read a vector past their end.
+  int64_t point_stride, tile_stride, tiles;
+  int64_t columns, channels;
+  Epilogue rows[2];  // The same twice, if only the first exists.
+};
+using FromPointsKernel = void(const FromPointsRun& run);
+// Takes whether each axis is transformed, which at least one is.
+using FromPointsKernelFor = FromPointsKernel*(bool rows, bool columns);
+
+using AddMultipleKernel = void(const float* values, float factor, float* sums, int64_t count);
+using AllFiniteKernel = bool(const float* values, int64_t count);
 
 // Strides are from one pixel to the next.
 struct CopyRun {
@@ -121,14 +146,67 @@ struct CopyRun {
 };
 using CopyKernel = void(const CopyRun& run);
 
+// What one output of a resize or an average is made of: `count` inputs from `first` on.
+struct Blend {
+  int64_t first, count;
+  float weight;  // Of the second input, of at most two; in an average, of each.
+};
+
+// Inputs and outputs are `length` floats each: pixels, or whole rows. The outputs lie side by side.
+struct ResampleRun {
+  const float* input;
+  int64_t input_stride;
+  const Blend* blends;
+  int64_t outputs;
+  float* output;
+  int64_t length;
+};
+using ResampleKernel = void(const ResampleRun& run);
+
+enum class Arithmetic { kAdd, kMultiply };
+
+struct ArithmeticRun {
+  const float *first, *second;
+  int64_t first_stride, second_stride;  // From one pixel to the next.
+  float* output;
+  int64_t pixels, channels;
+  float min, max;
+};
+using ArithmeticKernel = void(const ArithmeticRun& run);
+using ArithmeticKernelFor = ArithmeticKernel*(Arithmetic op, bool second_has_channels);
+
+using LogisticKernel = void(const float* input, float* output, int64_t count);
+
+struct SoftmaxRun {
+  const float* input;
+  float* output;
+  int64_t pixels, channels;
+  float beta;
+  float* planes;  // Room for a vector for each channel.
+};
+using SoftmaxKernel = void(const SoftmaxRun& run);
+
+using ArgMaxKernel = void(const float* scores, int64_t pixels, int64_t channels, void* classes);
+// For int32 or int64.
+using ArgMaxKernelFor = ArgMaxKernel*(Type classes);
+
 struct F32Kernels {
   int lanes;
   ConvKernelFor* conv;
   FinishKernel* finish;
   SparseTileFor* sparse;
   ListKernelFor* list_values;
-  WinogradKernelsFor* winograd;
+  ToPointsKernelFor* to_points;
+  FromPointsKernelFor* from_points;
+  AddMultipleKernel* add_multiple;
+  AllFiniteKernel* all_finite;
   CopyKernel* copy_pixels;
+  ResampleKernel* interpolate;
+  ResampleKernel* average;
+  ArithmeticKernelFor* arithmetic;
+  LogisticKernel* logistic;
+  SoftmaxKernel* softmax;
+  ArgMaxKernelFor* arg_max;
 };
 
 }  // namespace tflite_ops

@@ -6,9 +6,9 @@
 
 namespace tflite_ops {
 
-DirectConv::DirectConv(ConvSpec spec)
+DirectConv::DirectConv(ConvSpec spec, bool may_merge)
     : spec_(std::move(spec)),
-      tiling_(spec_),
+      tiling_(spec_, may_merge),
       kernel_(f32_kernels().conv(tiling_.tile)),
       epilogue_(spec_, tiling_.merged) {
   int64_t largest_block = 1;
@@ -25,13 +25,16 @@ DirectConv::DirectConv(ConvSpec spec)
   const int64_t panel_blocks = profile().caches.panel_bytes / kFloatBytes / largest_block;
   panel_channels_ = tiling_.block_channels * std::max<int64_t>(panel_blocks, 1);
   packed_ = Buffer<float>(packed_size_);
+  if (!tiling_.has_zero_weights(spec_)) return;
+  unmerged_ = std::make_unique<DirectConv>(spec_, false);
+  most_segments_ = std::max(most_segments_, unmerged_->most_segments_);
 }
 
 Margins DirectConv::margins() const {
   // A depthwise block reads whole vectors, even where the channels end before it does.
   const int64_t pixels_read =
       spec_.kind == ConvKind::kDepthwise ? ceil_div(blocks() * tiling_.block_channels, spec_.channels) : 1;
-  Margins margins;
+  Margins margins = unmerged_ ? unmerged_->margins() : Margins{};
   for (const Phase& x : tiling_.xs) {
     if (x.taps == 0) continue;
     const int64_t last_tap = x.first_input + (x.outputs - 1) * x.input_step + (x.taps - 1) * x.tap_spacing;
@@ -42,6 +45,7 @@ Margins DirectConv::margins() const {
 }
 
 void DirectConv::pack(const float* weights, const float* bias) {
+  if (unmerged_) unmerged_->pack(weights, bias);
   std::fill_n(packed_.get(), packed_size_, 0.0f);
   for (const Part& part : parts_) {
     for (int64_t channel = 0; channel < merged_channels(); ++channel) {
@@ -120,7 +124,26 @@ bool DirectConv::rows_join(const ConvData& data) const {
          (spec_.residual_channels == 0 || gapless(data.residual, spec_.residual_channels));
 }
 
+bool DirectConv::reads_only_finite_values(const ConvData& data, Range rows) const {
+  const ConvAxis& y = spec_.y;
+  int64_t next = 0;  // The first input row that is yet to be looked at.
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const int64_t top = row / y.output * y.input;
+    const int64_t padded = row % y.output + y.pad;
+    const int64_t end = top + std::min(floor_div(padded, y.stride) + 1, y.input);
+    next = std::max(next, top + std::max<int64_t>(ceil_div(padded - y.kernel + 1, y.stride), 0));
+    for (; next < end; ++next) {
+      for (size_t s = 0; s < spec_.sources.size(); ++s) {
+        const int64_t floats = spec_.x.input * spec_.sources[s].pixel_stride;
+        if (!f32_kernels().all_finite(data.sources[s].row(next), floats)) return false;
+      }
+    }
+  }
+  return true;
+}
+
 void DirectConv::run(const ConvData& data, Range rows) const {
+  if (unmerged_ && !reads_only_finite_values(data, rows)) return unmerged_->run(data, rows);
   const int64_t joined = rows_join(data) ? rows.size() : 1;
   for (int64_t first = 0; first < merged_channels(); first += panel_channels_) {
     const Range panel = {first, std::min(first + panel_channels_, merged_channels())};

@@ -1,13 +1,15 @@
 // The direct form of a convolution: the packing of its weights, and the taps of a row.
 #pragma once
 
+#include <memory>
+
 #include "ops/conv/tiling.h"
 
 namespace tflite_ops {
 
 class DirectConv {
  public:
-  explicit DirectConv(ConvSpec spec);
+  explicit DirectConv(ConvSpec spec, bool may_merge = true);
 
   const ConvSpec& spec() const { return spec_; }
   Margins margins() const;  // What the sources' rows must have.
@@ -33,6 +35,7 @@ class DirectConv {
   void pack_channel(const Part& part, int64_t channel, const float* weights, float* lanes) const;
   int64_t list_segments(const Part& part, const ConvData& data, int64_t image, int64_t output,
                         Segment* segments) const;
+  bool reads_only_finite_values(const ConvData& data, Range output_rows) const;
   bool rows_join(const ConvData& data) const;
   void run_row(const ConvData& data, int64_t row, int64_t joined, Range channels) const;
 
@@ -44,6 +47,8 @@ class DirectConv {
   int64_t panel_channels_ = 0;  // Of one pass along a row.
   int64_t most_segments_ = 0, packed_size_ = 0;
   Buffer<float> packed_;
+  // Zero times infinity is NaN. So if there are zero weights, rows that are not all finite take this form.
+  std::unique_ptr<DirectConv> unmerged_;
 };
 
 }  // namespace tflite_ops

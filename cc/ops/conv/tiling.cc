@@ -123,8 +123,8 @@ size_t cheapest_tile(const ConvSpec& spec, const Tiling& tiling) {
 
 }  // namespace
 
-Tiling::Tiling(const ConvSpec& spec)
-    : merged(pixels_to_merge(spec, f32_kernels().lanes)),
+Tiling::Tiling(const ConvSpec& spec, bool may_merge)
+    : merged(may_merge ? pixels_to_merge(spec, f32_kernels().lanes) : 1),
       ys(phases_of(spec.kind, spec.y, 1)),
       xs(phases_of(spec.kind, spec.x, merged)) {
   tile = cheapest_tile(spec, *this);
@@ -132,6 +132,11 @@ Tiling::Tiling(const ConvSpec& spec)
   fold = std::max(shape.fold, 1);
   block_lanes = shape.vectors * f32_kernels().lanes;
   block_channels = block_lanes / fold;
+}
+
+bool Tiling::has_zero_weights(const ConvSpec& spec) const {
+  const bool taps_align = spec.x.kernel % spec.x.stride == 0 && spec.x.pad % spec.x.stride == 0;
+  return spec.kind == ConvKind::kTransposed && merged > 1 && !taps_align;
 }
 
 bool reads_taps_at_once(const ConvSpec& spec, const Phase& x) {

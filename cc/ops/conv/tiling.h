@@ -16,7 +16,10 @@ struct Phase {
 };
 
 struct Tiling {
-  explicit Tiling(const ConvSpec& spec);
+  Tiling(const ConvSpec& spec, bool may_merge);
+
+  // Whether merged pixels have different taps, so that each has zeros for the weights that it lacks.
+  bool has_zero_weights(const ConvSpec& spec) const;
 
   int64_t merged;  // Neighbouring output pixels that count as one with more channels, to fill the lanes.
   std::vector<Phase> ys, xs;

@@ -7,126 +7,252 @@
 namespace tflite_ops {
 namespace {
 
-// With more pairs of input and output channels, twice the weights would show in peak memory.
-constexpr int64_t kFewPairs = 128 * 128;
+constexpr int64_t kPieceTaps = 3;
+constexpr int64_t kMostTaps = 15;
 
-// What the transforms cost for each channel of a point, in products.
-constexpr int64_t kTransformProducts = 12;
+// With more pairs of input and output channels, the larger weights would show in peak memory.
+constexpr int64_t kFewPairs = 128 * 128;
 
 constexpr double kMostRelativeCost = 0.9;
 
-// Tiles are numbered so that those before `tile` cover all rows above its first.
-int64_t first_row(const ConvAxis& y, int outputs, int64_t tile) {
-  return tile / y.dilation * y.dilation * outputs + tile % y.dilation;
-}
+// A multiple of the pixels of every tile of the direct kernel. Weights that come from far get two of these.
+constexpr int64_t kLeastBatch = 24;
+constexpr int64_t kMostBatch = 2 * kLeastBatch;
 
-int64_t count_tiles(const ConvAxis& y, int outputs) {
-  const int64_t span = y.dilation * outputs;
-  return y.output / span * y.dilation + std::min(y.output % span, y.dilation);
-}
+// The point that counts once in every output, and so can carry the bias.
+int unit_point(int points) { return points > 1 ? 1 : 0; }
 
-// An odd number of cache lines, so that the same place in each row falls into a set of its own.
-int64_t row_stride(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
+// An odd number of cache lines, so that the same place in each falls into a set of its own.
+int64_t odd_lines(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
+
+// The taps that one output reads, on average, without those in the padding.
+double mean_real_taps(const ConvAxis& axis) {
+  int64_t sum = 0;
+  for (int64_t at = 0; at < axis.output; ++at) sum += std::max<int64_t>(axis.real_taps(at).size(), 0);
+  return static_cast<double>(sum) / static_cast<double>(axis.output);
+}
 
 }  // namespace
 
-bool WinogradConv::suits(const ConvSpec& spec) {
-  const ConvAxis& y = spec.y;
-  const ChannelSpan& source = spec.sources.front();
-  if (spec.kind != ConvKind::kDense || spec.sources.size() != 1 || source.count != source.pixel_stride ||
-      y.stride != 1 || (y.kernel != 3 && y.kernel != 5 && y.kernel != 7)) {
-    return false;
+WinogradConv::Pieces::Pieces(const ConvAxis& axis)
+    : outputs(axis.kernel > 1 ? 2 : 1), points(axis.kernel > 1 ? kWinogradPoints : 1) {
+  const int64_t span = axis.dilation * outputs;
+  tiles = axis.output / span * axis.dilation + std::min(axis.output % span, axis.dilation);
+  for (int64_t first = 0; first < axis.kernel; first += kPieceTaps) {
+    Piece& piece = pieces.emplace_back(Piece{.first_tap = first});
+    const auto add = [&](int point, float g0, float g1, float g2) {
+      piece.terms.push_back({.point = point, .place = terms[point]++, .factors = {g0, g1, g2}});
+      ++all_terms;
+    };
+    const int64_t taps = std::min(axis.kernel - first, kPieceTaps);
+    if (axis.kernel == 1) {
+      add(0, 1, 0, 0);
+    } else if (taps == 1) {
+      add(1, 1, 0, 0);
+      add(3, 1, 0, 0);
+    } else if (taps == 2) {
+      add(0, 1, 0, 0);
+      add(1, 1, 1, 0);
+      add(3, 0, 1, 0);
+    } else {
+      add(0, 1, 0, 0);
+      add(1, 0.5, 0.5, 0.5);
+      add(2, 0.5, -0.5, 0.5);
+      add(3, 0, 0, 1);
+    }
   }
-  // Narrow layers spend the gain on the transforms.
-  if (std::min(source.count, spec.channels) < kLineFloats || spec.x.input == 0) return false;
-  const int64_t pairs = source.count * spec.channels;
-  const int64_t elements = y.input * spec.x.input * source.count + y.output * spec.x.output * spec.channels;
-  if (pairs > kFewPairs && pairs * y.kernel * spec.x.kernel > elements) return false;
+}
+
+bool WinogradConv::suits(const ConvSpec& spec) {
+  const auto applies = [](const ConvAxis& axis) {
+    const bool fills_all_points = axis.kernel == 1 || axis.kernel >= kPieceTaps;
+    return axis.stride == 1 && fills_all_points && axis.kernel <= kMostTaps && axis.output > 0;
+  };
+  if (spec.kind != ConvKind::kDense || !applies(spec.y) || !applies(spec.x)) return false;
+  for (const ChannelSpan& source : spec.sources) {
+    if (source.count < f32_kernels().lanes) return false;
+  }
+  const int64_t pairs = spec.input_channels() * spec.channels;
+  const int64_t elements =
+      spec.y.input * spec.x.input * spec.input_channels() + spec.y.output * spec.x.output * spec.channels;
+  if (pairs > kFewPairs && pairs * spec.y.kernel * spec.x.kernel > elements) return false;
   return relative_cost(spec) < kMostRelativeCost;
 }
 
 double WinogradConv::relative_cost(const ConvSpec& spec) {
-  const ConvAxis& y = spec.y;
-  const WinogradTile tile = winograd_tile(static_cast<int>(y.kernel));
-  int64_t direct_rows = 0;
-  for (int64_t row = 0; row < y.output; ++row) direct_rows += std::max<int64_t>(y.real_taps(row).size(), 0);
-  const int64_t row_products = spec.x.kernel * spec.input_channels() * spec.channels;
-  const int64_t point_products = row_products + kTransformProducts * (spec.input_channels() + spec.channels);
-  return static_cast<double>(count_tiles(y, tile.outputs) * tile.points * point_products) /
-         static_cast<double>(std::max<int64_t>(direct_rows * row_products, 1));
+  const Pieces y(spec.y);
+  const Pieces x(spec.x);
+  const auto inputs = static_cast<double>(spec.input_channels());
+  const auto outputs = static_cast<double>(spec.channels);
+  const double terms = static_cast<double>(y.all_terms * x.all_terms) * inputs;
+  const double transforms = profile().costs.winograd_transform * (terms + y.points * x.points * outputs);
+  const double tiles = static_cast<double>(y.tiles * x.tiles);
+  // The direct form skips rows of the padding, but not columns.
+  const double direct = spec.products() * mean_real_taps(spec.y) / static_cast<double>(spec.y.kernel);
+  return tiles * (terms * outputs + transforms) / std::max(direct, 1.0);
 }
 
 WinogradConv::WinogradConv(ConvSpec spec, const float* weights, const float* bias)
     : spec_(std::move(spec)),
       kernels_(f32_kernels()),
-      tile_(winograd_tile(static_cast<int>(spec_.y.kernel))),
-      tiles_per_image_(count_tiles(spec_.y, tile_.outputs)),
-      epilogue_(spec_, 1) {
-  ConvSpec one_row;
-  one_row.x = spec_.x;
-  one_row.sources = spec_.sources;
-  one_row.channels = spec_.channels;
-  const int64_t inputs = spec_.input_channels();
-  const int64_t row_weights = spec_.x.kernel * inputs;
-  std::vector<float> evaluated(spec_.channels * row_weights);
-  for (int point = 0; point < tile_.points; ++point) {
-    for (int64_t output = 0; output < spec_.channels; ++output) {
-      for (int64_t i = 0; i < row_weights; ++i) {
-        double sum = 0;
-        for (int tap = 0; tap < tile_.taps; ++tap)
-          sum += tile_.weights_to_points[point][tap] * weights[(output * tile_.taps + tap) * row_weights + i];
-        evaluated[output * row_weights + i] = static_cast<float>(sum);
+      y_(spec_.y),
+      x_(spec_.x),
+      epilogue_(spec_, 1),
+      inputs_(spec_.input_channels()) {
+  for (const ChannelSpan& source : spec_.sources)
+    zeros_.resize(std::max<size_t>(zeros_.size(), spec_.x.input * source.pixel_stride + source.count));
+  const int64_t terms = y_.all_terms * x_.all_terms * inputs_;
+  batch_ = terms * spec_.channels * kFloatBytes > profile().caches.task_bytes ? kMostBatch : kLeastBatch;
+  term_stride_ = depth_of(unit_point(y_.points), unit_point(x_.points));  // The most of any point.
+  plane_ = odd_lines(batch_ * std::max(term_stride_, spec_.channels) + kLineFloats);
+  pack(weights, bias);
+}
+
+int64_t WinogradConv::depth_of(int row_point, int column_point) const {
+  return y_.terms[row_point] * x_.terms[column_point] * inputs_;
+}
+
+void WinogradConv::pack(const float* weights, const float* bias) {
+  const int64_t kernel_size = spec_.y.kernel * spec_.x.kernel * inputs_;
+  std::vector<float> evaluated;
+  for (int row_point = 0; row_point < y_.points; ++row_point) {
+    for (int column_point = 0; column_point < x_.points; ++column_point) {
+      const int64_t depth = depth_of(row_point, column_point);
+      evaluated.assign(spec_.channels * depth, 0);
+      for (int64_t output = 0; output < spec_.channels; ++output)
+        evaluate_weights(weights + output * kernel_size, row_point, column_point, &evaluated[output * depth]);
+      // Each tile is a row of one pixel, so that any number of them join into a run.
+      const ConvSpec over_tiles = {.y = {.input = batch_, .output = batch_},
+                                   .sources = {{.first = 0, .count = depth, .pixel_stride = term_stride_}},
+                                   .channels = spec_.channels};
+      const bool has_bias = row_point == unit_point(y_.points) && column_point == unit_point(x_.points);
+      points_.emplace_back(over_tiles).pack(evaluated.data(), has_bias ? bias : nullptr);
+    }
+  }
+}
+
+// Adds one output channel's weights for the terms of one point.
+void WinogradConv::evaluate_weights(const float* kernel, int row_point, int column_point,
+                                    float* terms) const {
+  const auto for_each_tap = [](const Pieces& axis, int point, auto visit) {
+    for (const Piece& piece : axis.pieces) {
+      for (const Term& term : piece.terms) {
+        for (int tap = 0; term.point == point && tap < kPieceTaps; ++tap) {
+          if (term.factors[tap] != 0) visit(term.place, piece.first_tap + tap, term.factors[tap]);
+        }
       }
     }
-    points_.emplace_back(one_row).pack(evaluated.data(), point == kUnitPoint ? bias : nullptr);
-  }
-  const Margins margins = points_.front().margins();
-  zeros_.resize(spec_.x.input * inputs);
-  left_ = round_up(margins.left * inputs, kLineFloats);
-  input_stride_ = row_stride(left_ + (spec_.x.input + margins.right) * inputs);
-  output_stride_ = row_stride(spec_.x.output * spec_.channels + kLineFloats);
+  };
+  for_each_tap(y_, row_point, [&](int row_place, int64_t y, float row_factor) {
+    for_each_tap(x_, column_point, [&](int column_place, int64_t x, float column_factor) {
+      kernels_.add_multiple(kernel + (y * spec_.x.kernel + x) * inputs_, row_factor * column_factor,
+                            terms + (row_place * x_.terms[column_point] + column_place) * inputs_, inputs_);
+    });
+  });
 }
 
-// The inputs at the points, which the outputs then replace; the products; and the convolutions' own memory.
+int64_t WinogradConv::weight_bytes() const {
+  int64_t sum = 0;
+  for (const DirectConv& point : points_) sum += point.weight_bytes();
+  return sum;
+}
+
+// The planes, and the points' own memory.
 int64_t WinogradConv::scratch_bytes() const {
-  return tile_.points * (std::max(input_stride_, output_stride_) + output_stride_) *
-             static_cast<int64_t>(sizeof(float)) +
-         points_.front().scratch_bytes();
+  const auto points = static_cast<int64_t>(points_.size());
+  return (points + 1) * plane_ * kFloatBytes + points_.front().scratch_bytes();
 }
 
-void WinogradConv::run(const ConvData& data, Range tiles) const {
-  const ConvAxis& y = spec_.y;
-  const WinogradKernels transforms = kernels_.winograd(y.kernel);
-  const int64_t input_length = zeros_.size();
-  const int64_t stride = std::max(input_stride_, output_stride_);
-  float *inputs[kMaxPoints], *products[kMaxPoints], *outputs[kMaxPoints];
-  float* scratch = static_cast<float*>(data.scratch);
-  for (int point = 0; point < tile_.points; ++point, scratch += stride + output_stride_) {
-    outputs[point] = scratch;
-    inputs[point] = scratch + left_;
-    products[point] = scratch + stride;
+void WinogradConv::transform_inputs(const ConvData& data, const Strip& strip, float* terms) const {
+  ToPointsRun run = {.zeros = zeros_.data(),
+                     .width = spec_.x.input,
+                     .dilation = spec_.x.dilation,
+                     .tile_step = x_.outputs * spec_.x.dilation,
+                     .tiles = strip.tiles,
+                     .tile_stride = term_stride_};
+  for (const Piece& rows : y_.pieces) {
+    for (const Piece& columns : x_.pieces) {
+      int64_t* offset = run.term_offsets;
+      for (const Term& y : rows.terms) {
+        for (const Term& x : columns.terms)
+          *offset++ =
+              (y.point * x_.points + x.point) * plane_ + (y.place * x_.terms[x.point] + x.place) * inputs_;
+      }
+      run.first_column = spec_.x.position(strip.x, columns.first_tap);
+      run.terms = terms;
+      for (size_t s = 0; s < spec_.sources.size(); ++s) {
+        const ChannelSpan& source = spec_.sources[s];
+        for (size_t i = 0; i < rows.terms.size(); ++i) {
+          const int64_t row = spec_.y.position(strip.y, rows.first_tap + i);
+          const bool is_real = row >= 0 && row < spec_.y.input;
+          run.rows[i] =
+              is_real ? data.sources[s].row(strip.image * spec_.y.input + row) + source.first : zeros_.data();
+        }
+        run.pixel_stride = source.pixel_stride;
+        run.channels = source.count;
+        kernels_.to_points(rows.terms.size() - 1, columns.terms.size() - 1)(run);
+        run.terms += source.count;
+      }
+    }
   }
-  for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-    const int64_t image = tile / tiles_per_image_;
-    const int64_t first = first_row(y, tile_.outputs, tile % tiles_per_image_);
-    const float* rows[kMaxPoints];
-    for (int i = 0; i < tile_.points; ++i) {
-      const int64_t row = y.position(first, i);
-      rows[i] = row >= 0 && row < y.input ? data.sources->row(image * y.input + row) : zeros_.data();
-    }
-    transforms.to_points(rows, inputs, input_length);
-    for (int point = 0; point < tile_.points; ++point) {
-      std::fill(inputs[point] - left_, inputs[point], 0.0f);
-      std::fill(inputs[point] + input_length, inputs[point] - left_ + input_stride_, 0.0f);
-      const Rows source = {reinterpret_cast<uintptr_t>(inputs[point]), 0};
-      points_[point].run({&source, {}, {reinterpret_cast<uintptr_t>(products[point]), 0}, scratch}, {0, 1});
-    }
-    transforms.from_points(products, outputs, spec_.x.output * spec_.channels);
-    for (int64_t i = 0, row = first; i < tile_.outputs && row < y.output; ++i, row += y.dilation) {
-      kernels_.finish(epilogue_.at(data, image * y.output + row, 0, 1), outputs[i], spec_.channels,
-                      {0, spec_.x.output}, {0, spec_.channels});
+}
+
+void WinogradConv::transform_outputs(const ConvData& data, const Strip& strip, const float* products) const {
+  const int64_t first = strip.image * spec_.y.output + strip.y;
+  const bool has_second_row = y_.outputs > 1 && strip.y + spec_.y.dilation < spec_.y.output;
+  const int64_t second = has_second_row ? first + spec_.y.dilation : first;
+  const FromPointsRun run = {.products = products,
+                             .point_stride = plane_,
+                             .tile_stride = spec_.channels,
+                             .tiles = strip.tiles,
+                             .columns = ceil_div(spec_.x.output - strip.x, spec_.x.dilation),
+                             .channels = spec_.channels,
+                             .rows = {epilogue_.at(data, first, strip.x, spec_.x.dilation),
+                                      epilogue_.at(data, second, strip.x, spec_.x.dilation)}};
+  kernels_.from_points(y_.points > 1, x_.points > 1)(run);
+}
+
+void WinogradConv::run_strips(const ConvData& data, const Strip* strips, int64_t count) const {
+  float* products = static_cast<float*>(data.scratch);
+  float* terms = products + plane_;
+  int64_t tiles = 0;
+  for (int64_t i = 0; i < count; tiles += strips[i++].tiles)
+    transform_inputs(data, strips[i], terms + tiles * term_stride_);
+  for (size_t point = 0; point < points_.size(); ++point) {
+    const Rows source = Rows::at(terms + point * plane_, term_stride_ * kFloatBytes);
+    const ConvData over_tiles = {.sources = &source,
+                                 .output = Rows::at(products + point * plane_, spec_.channels * kFloatBytes),
+                                 .scratch = terms + points_.size() * plane_};
+    points_[point].run(over_tiles, {0, tiles});
+  }
+  for (int64_t i = 0; i < count; products += strips[i++].tiles * spec_.channels)
+    transform_outputs(data, strips[i], products);
+}
+
+void WinogradConv::run(const ConvData& data, Range tile_rows) const {
+  Strip strips[kMostBatch];
+  int64_t count = 0;
+  int64_t room = batch_;
+  const int64_t tile_step = x_.outputs * spec_.x.dilation;
+  for (int64_t tile_row = tile_rows.begin; tile_row < tile_rows.end; ++tile_row) {
+    const int64_t image = tile_row / y_.tiles;
+    const int64_t in_image = tile_row % y_.tiles;
+    const int64_t y =
+        in_image / spec_.y.dilation * spec_.y.dilation * y_.outputs + in_image % spec_.y.dilation;
+    for (int64_t first = 0; first < std::min(spec_.x.dilation, spec_.x.output); ++first) {
+      for (int64_t x = first; x < spec_.x.output;) {
+        const int64_t tiles = std::min(ceil_div(spec_.x.output - x, tile_step), room);
+        strips[count++] = {.image = image, .y = y, .x = x, .tiles = tiles};
+        x += tiles * tile_step;
+        room -= tiles;
+        if (room > 0) continue;
+        run_strips(data, strips, count);
+        count = 0;
+        room = batch_;
+      }
     }
   }
+  if (count > 0) run_strips(data, strips, count);
 }
 
 }  // namespace tflite_ops

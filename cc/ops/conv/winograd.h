@@ -1,8 +1,17 @@
-// A dense convolution with half the products: Winograd's transform down the rows, around one ordinary
-// convolution of a single row for each point.
+// A dense convolution in Winograd's F(2x2, 3x3): 16 products in place of 36 for a tile of four outputs.
+//
+// Along each axis the kernel is cut into pieces of up to three taps g. A piece turns its inputs d into terms,
+// whose products add up at four points m. The two outputs are m0 + m1 + m2 and m1 - m2 - m3.
+//
+//   taps   m0            m1                           m2                           m3
+//   3      (d0-d2) g0    (d1+d2) (g0+g1+g2) / 2       (d2-d1) (g0-g1+g2) / 2       (d1-d3) g2
+//   2      (d0-d1) g0    d1 (g0+g1)                                                (d1-d2) g1
+//   1                    d0 g0                                                     (d0-d1) g0
+//
+// Each output is made only of inputs in its own receptive field, so an outlier stays there. On a flat area
+// all points but m1 are exactly zero, so its outputs stay tied for a pool. Larger tiles have neither virtue.
 #pragma once
 
-#include "kernels/f32/winograd.h"
 #include "ops/conv/direct.h"
 
 namespace tflite_ops {
@@ -12,32 +21,67 @@ class WinogradConv {
   // Whether this form applies, and is faster than the direct one.
   static bool suits(const ConvSpec& spec);
 
-  // Its products, over the direct form's.
+  // Its work, over the direct form's.
   static double relative_cost(const ConvSpec& spec);
 
   WinogradConv(ConvSpec spec, const float* weights, const float* bias);
 
   const ConvSpec& spec() const { return spec_; }
   int64_t scratch_bytes() const;
-  int64_t weight_bytes() const { return tile_.points * points_.front().weight_bytes(); }
+  int64_t weight_bytes() const;
 
-  // A tile's rows are a dilation apart, so tiles are bands only in the plainest case.
-  int64_t tiles_per_image() const { return tiles_per_image_; }
-  int64_t tile_rows() const { return tile_.outputs; }
-  bool tiles_are_bands() const { return spec_.y.dilation == 1 && spec_.y.output % tile_.outputs == 0; }
+  // A tile's rows are a dilation apart, so rows of tiles are bands only in the plainest case.
+  int64_t tile_rows_per_image() const { return y_.tiles; }
+  int64_t tile_height() const { return y_.outputs; }
+  bool tile_rows_are_bands() const {
+    return y_.outputs == 1 || (spec_.y.dilation == 1 && spec_.y.output % y_.outputs == 0);
+  }
 
-  // The source needs no margins.
-  void run(const ConvData& data, Range tiles) const;
+  // The sources need no margins.
+  void run(const ConvData& data, Range tile_rows) const;
 
  private:
+  struct Term {
+    int point;
+    int place;         // Among the terms of its point.
+    float factors[3];  // Of the piece's weights.
+  };
+  struct Piece {
+    int64_t first_tap;
+    std::vector<Term> terms;  // One for each input.
+  };
+  // An axis with one tap is not transformed: it has one output, one point and one term.
+  struct Pieces {
+    explicit Pieces(const ConvAxis& axis);
+    std::vector<Piece> pieces;
+    int outputs, points;  // Of a tile.
+    int terms[kWinogradPoints] = {};
+    int64_t all_terms = 0, tiles;
+  };
+  // Tiles of one row whose outputs are a dilation apart.
+  struct Strip {
+    int64_t image, y, x, tiles;
+  };
+
+  void pack(const float* weights, const float* bias);
+  void evaluate_weights(const float* kernel, int row_point, int column_point, float* terms) const;
+  int64_t depth_of(int row_point, int column_point) const;
+  void transform_inputs(const ConvData& data, const Strip& strip, float* terms) const;
+  void transform_outputs(const ConvData& data, const Strip& strip, const float* products) const;
+  void run_strips(const ConvData& data, const Strip* strips, int64_t count) const;
+
   ConvSpec spec_;
   const F32Kernels& kernels_;
-  WinogradTile tile_;
-  int64_t tiles_per_image_;
+  Pieces y_, x_;
   PackedEpilogue epilogue_;
-  std::vector<DirectConv> points_;
-  std::vector<float> zeros_;                     // A row of the padding.
-  int64_t left_, input_stride_, output_stride_;  // Of the rows in scratch memory, in floats.
+  int64_t inputs_;  // Channels.
+  int64_t batch_;   // How many tiles are multiplied at once.
+  // Scratch memory has a plane for each point's terms, after one that is spare. A point's products replace
+  // the terms of the point before it, which keeps a batch in half the cache.
+  int64_t term_stride_;             // From one tile to the next, in floats.
+  int64_t plane_;                   // In floats.
+  std::vector<DirectConv> points_;  // 1x1 convolutions over tiles.
+  std::vector<float> zeros_;        // A row of the padding.
 };
 
 }  // namespace tflite_ops

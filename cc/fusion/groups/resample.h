@@ -1,0 +1,25 @@
+// A resize or an average: each output row is a blend of input rows, and then each pixel one of its pixels.
+#pragma once
+
+#include <functional>
+
+#include "fusion/group.h"
+#include "kernels/f32/kernels.h"
+
+namespace tflite_ops {
+
+class ResampleGroup final : public Group {
+ public:
+  std::vector<int> reads() const override { return {input}; }
+  std::vector<int> gapless() const override { return {}; }
+  Work work(const Tensors& tensors) const override { return pass_over(tensors, reads(), outputs); }
+  void add_steps(Schedule& schedule) const override;
+
+  const char* kernel = "";  // What reports call it.
+  ResampleKernel* blend = nullptr;
+  int input = kNoTensor;
+  // The blend for an output row or column. Called only when steps are made, as there may be very many.
+  std::function<Blend(size_t axis, int64_t position)> blend_at;
+};
+
+}  // namespace tflite_ops

@@ -1,0 +1,24 @@
+// Small loops over floats that lie side by side.
+#include "kernels/f32/build.h"
+#include "kernels/simd.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+void add_multiple(const float* values, float factor, float* sums, int64_t count) {
+  for_each_piece(count, [&](int64_t i, int lanes) TFLITE_OPS_INLINE {
+    const Floats sum =
+        multiply_add(load_some(values + i, lanes), splat<Floats>(factor), load_some(sums + i, lanes));
+    store_some(sums + i, sum, lanes);
+  });
+}
+
+bool all_finite(const float* values, int64_t count) {
+  Vec<int32_t> found{};
+  for_each_piece(count, [&](int64_t i, int lanes) TFLITE_OPS_INLINE {
+    constexpr int32_t kExponentBits = 0x7f800000;
+    found |= (bit_cast<Vec<int32_t>>(load_some(values + i, lanes)) & kExponentBits) == kExponentBits;
+  });
+  return !any(found);
+}
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

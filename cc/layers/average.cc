@@ -1,0 +1,80 @@
+// AVERAGE_POOL_2D, and MEAN over the height and width: x -> y. Padding does not count.
+#include <algorithm>
+#include <optional>
+
+#include "fusion/fuser.h"
+#include "fusion/groups/resample.h"
+#include "kernels/table.h"
+#include "layers/list.h"
+#include "tflite/options.h"
+
+namespace tflite_ops {
+namespace {
+
+// The runtime's TfLiteReducerParams: a bool.
+struct ReducerParams {
+  uint8_t keep_dims;
+};
+
+class AverageLayer final : public Layer {
+ public:
+  // With no window, it takes the whole image.
+  explicit AverageLayer(std::optional<WindowOptions> window) : window_(std::move(window)) {}
+
+  Shape output_shape(const Node& node, const Tensors& tensors) const override {
+    const Shape& input = tensors.image_shape(node.inputs[0]);
+    if (input[kHeight] == 0 || input[kWidth] == 0)
+      fail("the input has shape ", input, ", but must have a pixel");
+    return {input[kBatch], windows(input, kHeight).pooled, windows(input, kWidth).pooled, input[kChannels]};
+  }
+
+  Work unfused_work(const Node& node, const Tensors& tensors) const override {
+    return pass_over(tensors, node);
+  }
+
+  void fuse(const Node& node, Fuser& fuser) const override {
+    const Shape& input = fuser.tensors().shape(node.inputs[0]);
+    ResampleGroup average;
+    average.kernel = "average";
+    average.blend = f32_kernels().average;
+    average.input = node.inputs[0];
+    average.blend_at = [y = windows(input, kHeight), x = windows(input, kWidth)](size_t axis,
+                                                                                 int64_t window) {
+      const Axis& along = axis == kHeight ? y : x;
+      const Range taps = real_taps(along, window);
+      return Blend{.first = position(along, window, taps.begin),
+                   .count = taps.size(),
+                   .weight = 1 / static_cast<float>(taps.size())};
+    };
+    fuser.add(std::move(average), node);
+  }
+
+ private:
+  Axis windows(const Shape& input, size_t axis) const {
+    if (window_) return shrinking_axis(*window_, axis - kHeight, input[axis]);
+    return {.full = input[axis], .kernel = input[axis]};
+  }
+
+  std::optional<WindowOptions> window_;
+};
+
+}  // namespace
+
+Node read_average_pool(const BuiltinReader& node) {
+  const int image = node.image(0);
+  const WindowOptions window = pool_options(node.options<abi::PoolParams>());
+  require(!window.activation.active(), "it has an activation");
+  return node.make({image}, std::make_shared<AverageLayer>(window));
+}
+
+Node read_mean(const BuiltinReader& node) {
+  const int image = node.image(0);
+  Shape axes = node.integers(1, 2);
+  for (int64_t& axis : axes) axis += axis < 0 ? kImageRank : 0;
+  std::sort(axes.begin(), axes.end());
+  require(axes == Shape{kHeight, kWidth}, "it is not over the height and width");
+  require(node.options<ReducerParams>().keep_dims, "it drops its axes");
+  return node.make({image}, std::make_shared<AverageLayer>(std::nullopt));
+}
+
+}  // namespace tflite_ops

@@ -1,0 +1,207 @@
+"""Every fused layer against its NumPy definition, on seeded random graphs."""
+
+import numpy as np
+import pytest
+from layer_reference import evaluate
+from mobile_networks import MobileLayers
+from running import load, run
+
+from tflite_ops.graph.builder.base import result
+from tflite_ops.reasons import why_left
+from tflite_ops.runtime import groups
+
+CHANNELS = [1, 2, 3, 4, 8, 8, 12, 16, 16, 19, 24, 32, 40, 64]
+
+
+class RandomGraph(MobileLayers):
+    """Random layers behind one of our pools, which makes the delegate take them at any size."""
+
+    def __init__(self, seed, resizable=False):
+        super().__init__(seed)
+        self.resizable = resizable
+        self.shape = (
+            self.pick(1, 1, 2),
+            *(self.pick(2, 6, 14, 24, 40, 66) for _ in "yx"),
+            self.pick(*CHANNELS),
+        )
+        image = self.input((None, None, None, self.shape[3]) if resizable else self.shape, initial=self.shape)
+        self.tensors = [self.max_pooling_with_argmax_2d(image)[0]]
+        for _ in range(self.pick(3, 6, 10)):
+            x = self.pick(*self.tensors[-1:] * 3, self.pick(*self.tensors))
+            self.tensors.append(self.pick(self.pointwise, self.windowed, self.windowed, self.block)(x))
+        self.model = self.build(*dict.fromkeys([self.tensors[-1], self.pick(*self.tensors)]))
+
+    def pick(self, *choices):
+        return choices[self.random.integers(len(choices))]
+
+    def like(self, x, axes=4):
+        return self.pick(
+            *(
+                y
+                for y in self.tensors
+                if y.shape[:axes] == x.shape[:axes] and y.sizes[:axes] == x.sizes[:axes]
+            )
+        )
+
+    def activation(self):
+        return self.pick("none", "none", "none", "relu", "relu6")
+
+    def pointwise(self, x):
+        per_channel = self.random.normal(size=x.shape[3])
+        return self.pick(
+            lambda: self.act(x),
+            lambda: self.leaky_relu(x),
+            lambda: self.hard_swish(x),
+            lambda: self.logistic(x),
+            lambda: self.softmax(self.conv(x, self.pick(*CHANNELS)), self.pick(1.0, 0.5)),
+            lambda: self.add(self.mul(x, per_channel, self.activation()), per_channel, self.activation()),
+            lambda: self.add(x, self.like(x), self.activation()),
+            lambda: self.mul(self.logistic(self.like(x)), x, self.activation()),
+            lambda: self.pick(self.add, self.mul)(self.conv(x, 1, gain=0.5), x),
+            lambda: self.add(self.mean(x), x, self.activation()),
+        )()
+
+    def windowed(self, x):
+        channels, dilation = self.pick(*CHANNELS), self.pick(1, 1, 1, 2, (3, 5))
+        kernel = self.pick((1, 1), (2, 2), (3, 3), (3, 3), (3, 3), (1, 3), (5, 1), (4, 3), (5, 5), (7, 7))
+        stride, size = (self.pick(1, 2, 3), self.pick(1, 2, 3)), self.random.integers(1, 40, 2).tolist()
+        padding = self.pick("same", "valid") if min(x.shape[1:3]) >= 7 and not self.resizable else "same"
+        choices = [
+            lambda: self.conv(x, channels, kernel, dilation=dilation, activation=self.activation()),
+            lambda: self.conv(self.concat([x, self.like(x, 3)]), channels, kernel, padding=padding),
+            lambda: self.conv(x, channels, kernel, stride=stride, padding=padding),
+            lambda: self.spatial(
+                x, self.pick(3, 5), self.activation(), stride=self.pick(1, 2), padding=padding
+            ),
+            lambda: self.spatial(x, 3, self.activation(), dilation=dilation),
+            lambda: self.average_pool(x, kernel, stride, padding),
+            lambda: self.resize(
+                x, size, self.pick(True, False), self.pick(True, False), self.pick(True, False)
+            ),
+            lambda: self.conv(self.pad_with(x, self.pick(0, -2)), channels, 3, padding="valid"),
+        ]
+        if not self.resizable and max(x.shape[1:3]) <= 40:
+            weights = self.weights(x, channels, kernel, 1)
+            choices += [lambda: self.transpose_conv(x, *weights, stride=stride, padding=padding)] * 2
+        return self.pick(*choices)()
+
+    def block(self, x):
+        channels = x.shape[3]
+        return self.pick(
+            lambda: self.excite(x),
+            lambda: self.inverted_residual(
+                x, channels, self.pick(1, 1, 2), 2, self.pick(3, 5), self.pick(True, False)
+            ),
+            lambda: self.act(self.add(x, self.act(self.conv(self.act(self.conv(x, 32)), channels, 3)))),
+        )()
+
+    def pad_with(self, x, value):
+        y = self.pad(x, [(0, 0), (1, 1), (2, 0), (0, 0)])
+        self.graph.nodes[-1].op, self.graph.nodes[-1].options = "PADV2", None
+        self.graph.nodes[-1].inputs.append(self.constant(value, np.float32))
+        return y
+
+
+def noise(shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+def assert_near(got, expected, label, where=True):
+    """Within 1e-4 of the largest expected value."""
+    assert got.shape == expected.shape, label
+    error = np.where(where, np.abs(got - expected), 0)
+    assert error.max() <= 1e-4 * max(np.abs(expected).max(), 0.01), label
+
+
+@pytest.mark.parametrize("first_seed", range(0, 400, 100))
+def test_layers_match_their_definitions_and_keep_outliers_in_their_fields(runtime, first_seed):
+    for seed in range(first_seed, first_seed + 100):
+        graph = RandomGraph(seed)
+        interpreter = load(graph.model, runtime, num_threads=1 + seed % 2)
+        assert why_left(interpreter) == {}, f"seed {seed}"
+        x = noise(graph.shape)
+        expected = evaluate(graph.model, x)
+        for got, wanted in zip(run(interpreter, x), expected, strict=True):
+            assert_near(got, wanted, f"seed {seed}")
+
+        cell = tuple(graph.random.integers(graph.shape))
+        x[cell] = np.nan
+        fields = [np.isnan(y) for y in evaluate(graph.model, x)]
+        x[cell] = graph.pick(np.inf, 3e38, 1e6)
+        with np.errstate(invalid="ignore"):
+            for got, wanted, field in zip(run(interpreter, x), expected, fields, strict=True):
+                assert_near(got, wanted, f"seed {seed} with {x[cell]}", ~field)
+
+
+def test_layers_match_their_definitions_after_a_resize(runtime):
+    for seed in range(40):
+        graph = RandomGraph(seed, resizable=True)
+        interpreter = load(graph.model, runtime, "delegate", num_threads=1 + seed % 2)
+        for size in (graph.shape[:3], (2, 38, 10), (1, 4, 70)):
+            x = noise((*size, graph.shape[3]))
+            for got, wanted in zip(run(interpreter, x), evaluate(graph.model, x), strict=True):
+                assert_near(got, wanted, f"seed {seed} at {size}")
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("classes", [1, 2, 21])
+def test_an_argmax_takes_the_first_maximum_and_shares_a_stage_with_its_scores(runtime, classes, dtype):
+    net = MobileLayers(0)
+    model = net.build(net.arg_max(net.resize(net.input((2, 9, 7, classes)), (20, 37), nearest=True), dtype))
+    interpreter, x = load(model, runtime), noise((2, 9, 7, classes)).round()
+    np.testing.assert_array_equal(run(interpreter, x)[0], evaluate(model, x)[0].astype(dtype), strict=True)
+    assert [group.kernel for group in groups(interpreter)] == ["resize + argmax"]
+
+
+def test_a_logistic_is_accurate_over_the_whole_range(runtime):
+    net = MobileLayers(0)
+    x = np.float32([*np.linspace(-100, 100, 1997), -np.inf, np.inf, np.nan]).reshape(1, 1, -1, 1)
+    interpreter = load(
+        net.build(net.logistic(net.leaky_relu(net.leaky_relu(net.input(x.shape), 1.0), 1.0))), runtime
+    )
+    np.testing.assert_allclose(
+        run(interpreter, x)[0], 1 / (1 + np.exp(-x.astype(float))), rtol=1e-6, atol=2e-38
+    )
+    assert why_left(interpreter) == {}
+
+
+@pytest.mark.parametrize("kernel", [3, 5, 7, (1, 3), (4, 1)])
+def test_winograds_form_keeps_a_flat_area_tied(runtime, kernel):
+    net = MobileLayers(0)
+    x = np.tile(noise(64), (1, 32, 32, 1))
+    x[:, :5], x[:, :, :6] = noise((1, 5, 32, 64)), noise((1, 32, 6, 64))
+    interpreter = load(net.build(net.act(net.conv(net.input(x.shape), 70, kernel))), runtime)
+    [y] = run(interpreter, x)
+    assert [group.kernel for group in groups(interpreter)] == ["winograd conv"]
+    assert not np.ptp(y[0, 8:-3, 9:-3], axis=(0, 1)).any()
+
+
+def test_a_pad_with_a_third_input_pads_with_it(runtime):
+    net = MobileLayers(0)
+    pooled = net.max_pooling_with_argmax_2d(net.input((1, 4, 4, 2)))[0]
+    y = net.pad(pooled, [(0, 0), (1, 1), (1, 1), (0, 1)])
+    net.graph.nodes[-1].inputs.append(net.constant(7, np.float32))
+    model, x = net.build(y), noise((1, 4, 4, 2))
+    np.testing.assert_array_equal(run(load(model, runtime), x)[0], evaluate(model, x)[0])
+
+
+def test_a_sum_broadcasts_its_channels_after_a_resize(runtime):
+    net = MobileLayers(0)
+    pooled = net.max_pooling_with_argmax_2d(net.input((1, 8, 8, 4)))[0]
+    model = net.build(net.add(net.input((1, 4, 4, None), initial=(1, 4, 4, 4)), pooled))
+    inputs = noise((1, 8, 8, 4)), noise((1, 4, 4, 1))
+    assert_near(run(load(model, runtime), *inputs)[0], evaluate(model, *inputs)[0], "")
+
+
+def test_nodes_that_old_runtimes_get_wrong_are_taken_even_alone(runtime):
+    x = noise((1, 4, 4, 1))
+    strided, sliced = MobileLayers(0), MobileLayers(0)
+    image = sliced.input((1, None, None, 1), initial=(1, 2, 2, 1))
+    bounds = [sliced.constant(np.int32(values)) for values in ([0, 1, 0, 0], [-1] * 4)]
+    for model in (
+        strided.build(strided.conv(strided.input(x.shape), 1, (3, 1), stride=2)),
+        sliced.build(*sliced.builtin("SLICE", [image, *bounds], [result(image, (1, 1, 2, 1))])),
+    ):
+        interpreter = load(model, runtime)
+        assert why_left(interpreter) == {}
+        assert_near(run(interpreter, x)[0], evaluate(model, x)[0], "")
