@@ -136,12 +136,13 @@ template <class T, class I>
   return !any(failed);
 }
 
-TFLITE_OPS_PORTABLE bool suits_merge_3x3(const WindowRun& run, int lanes) {
+template <int Lanes>
+bool suits_merge_3x3(const WindowRun& run) {
   constexpr int kTopRowAndLeftColumn = 5;
   // It passes along the row once for each vector of a pixel, and so loses on wide pixels.
   constexpr int kMostVectors = 3;
   return run.is_3x3_stride_2 && run.tap_count == 9 && run.merged_taps == kTopRowAndLeftColumn &&
-         run.lanes <= kMostVectors * lanes;
+         run.lanes <= kMostVectors * Lanes;
 }
 
 template <class T, class I>
@@ -150,7 +151,7 @@ bool unpool_run(const WindowRun& run) {
     using Kernel = UnpoolWindows<T, I, Writes::kMerge>;
     if constexpr (kLanesOf<CodesFor<T, I>> >= 8) {
       if constexpr (sizeof(T) == 4) {
-        if (suits_merge_3x3(run, kLanesOf<CodesFor<T, I>>)) return merge_3x3<T, I>(run);
+        if (suits_merge_3x3<kLanesOf<CodesFor<T, I>>>(run)) return merge_3x3<T, I>(run);
       }
       if (run.tap_count == 9) return for_each_vector<Kernel, 1, 9>(run);
     }
