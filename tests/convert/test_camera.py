@@ -34,6 +34,7 @@ def unary(net, op, x, options=None):
 HEADS = {
     "logits": (4, lambda net, x: x),
     "softmax": (4, lambda net, x: unary(net, "SOFTMAX", x, table("SoftmaxOptions", beta=1.0))),
+    "log-softmax": (4, lambda net, x: unary(net, "LOG_SOFTMAX", x)),
     "channels first": (4, lambda net, x: moved(net, x, (0, 3, 1, 2))),
     "flattened": (4, lambda net, x: reshaped(net, x, 1, HEIGHT * WIDTH, 4)),
     "no batch": (4, lambda net, x: reshaped(net, x, HEIGHT, WIDTH, 4)),

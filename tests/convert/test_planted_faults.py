@@ -118,6 +118,13 @@ def test_an_overflow_in_the_source_itself_is_not_held_against_the_file(faulty_ex
     convert(b"")
 
 
+def test_a_constant_example_is_never_all_that_is_checked():
+    source = one_layer(lambda net, x: unary(net, "SQRT", net.add(x, np.float32(-1000))))
+    with pytest.raises(ConversionError, match="example inputs are constant"):
+        convert(source, np.full(SHAPE, 2000.0))
+    convert(source, 2000 + noise(*SHAPE))
+
+
 def test_a_fault_that_needs_negative_values_is_caught(faulty_export):
     faulty_export(one_layer(lambda net, x: net.prelu(x, [0.1] * 3)), one_layer(lambda net, x: net.relu(x)))
     with pytest.raises(ConversionError, match=r"in -1\.\.1"):

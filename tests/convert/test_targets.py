@@ -266,3 +266,9 @@ def test_mediapipe_refuses_before_the_slow_export(monkeypatch, window, is_resiza
     monkeypatch.setattr(frontends, "export", export)
     with pytest.raises(ConversionError, match=f"{reason}.*the plugin target would work"):
         convert(pair((1, 7, 7, 1), *window), target="mediapipe", resizable=is_resizable)
+
+
+def test_the_check_survives_a_new_batch_on_the_stock_runtime():
+    """LiteRT 2.1.2 crashes on such a resize once the standard pair is allocated."""
+    model = convert(networks.segnet_basic(16, 4, batch=None, levels=2, kernel=3), target="mediapipe")
+    assert read_model(model).main.inputs[0].sizes[0] is None

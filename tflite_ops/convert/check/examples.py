@@ -40,6 +40,11 @@ class Example:
         """As the converted graph takes them."""
         return self.exported.to_model_layout(self.given)
 
+    @property
+    def varies(self) -> bool:
+        arrays = [x for x in self.given if x.size > 1]
+        return not arrays or any((x != x.flat[0]).any() for x in arrays)
+
     @cached_property
     def source(self) -> Trace:
         return self.exported.run(self.given)

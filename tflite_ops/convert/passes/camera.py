@@ -77,10 +77,10 @@ def _best_class(graph: Graph, emit: Emitter, scores: Tensor, axis: int) -> Tenso
     """A softmax does not change the winner, and a transpose that moves only the classes need not be made."""
     while node := graph.producer(scores):
         order = node.inputs[1].data if node.op == "TRANSPOSE" else None
-        is_last = axis == len(scores.shape) - 1
+        is_softmax = node.op == "LOG_SOFTMAX" or (node.op == "SOFTMAX" and node.options.beta > 0)
         if order is not None and (np.diff(np.delete(order, axis)) > 0).all():
             axis = int(order[axis])
-        elif not (node.op == "SOFTMAX" and is_last and node.options.beta > 0):
+        elif not (is_softmax and axis == len(scores.shape) - 1):
             break
         scores = node.inputs[0]
     sizes = [size for number, size in enumerate(scores.sizes) if number != axis]

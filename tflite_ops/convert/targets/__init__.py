@@ -94,7 +94,7 @@ def write_for(target: str, model: Model) -> None:
         raise ConversionError(f"{error}; the {' or '.join(others)} target would work") from None
     for graph in model.graphs:
         for tensor in set(graph.tensors()) - {*graph.inputs, *graph.outputs}:
-            is_wanted = tensor.data is None or len(tensor.name) <= _CONSTANTS_NAME_LENGTH
+            is_wanted = tensor.data is None or _is_worth_its_room(tensor.name)
             tensor.name = _shortened(tensor.name) if is_wanted else ""
 
 
@@ -109,6 +109,11 @@ def _accepts(target: str, general: bytes) -> bool:
     except ConversionError:
         return False
     return True
+
+
+def _is_worth_its_room(name: str) -> bool:
+    """For a constant. The last layer's name survives only as that of its weights."""
+    return len(name) <= _CONSTANTS_NAME_LENGTH or name.endswith("/weights")
 
 
 def _shortened(name: str) -> str:
