@@ -57,6 +57,13 @@ def unravelled(x):
     return tf.scatter_nd(tf.transpose(places), tf.reshape(3 * values, [-1]), tf.shape(x, tf.int64))
 
 
+def channels_first_coordinates(x):
+    values, indices = pool(x)
+    places = tf.reshape(tf.transpose(coordinates(indices, x), [0, 3, 1, 2, 4]), [-1, 4])
+    flat = tf.reshape(tf.transpose(3 * values, [0, 3, 1, 2]), [-1])
+    return tf.sparse.to_dense(tf.sparse.reorder(tf.SparseTensor(places, flat, tf.shape(x, tf.int64))))
+
+
 def batch_added(x):
     values, indices = pool(x)
     places = tf.reshape(indices + image_numbers(indices) * rows(x)[1], [-1, 1])
@@ -137,7 +144,10 @@ SPELLINGS = {
         for f in (int64_coordinates, remainders_by_subtraction, unravelled, batch_added, cumprod)
     },
     **{f.__name__: f for f in (sparse_to_dense, sparse_add, segment_sum, update_of_zeros, addition_to_zeros)},
-    **{f.__name__: f for f in (fewer_channels, more_channels, cropped, scaled_afterwards)},
+    **{
+        f.__name__: f
+        for f in (channels_first_coordinates, fewer_channels, more_channels, cropped, scaled_afterwards)
+    },
     "plain_gradient": gradient_of(lambda x: tf.nn.max_pool2d(x, 2, 2, "SAME")),
     "overlapping_gradient": gradient_of(lambda x: tf.nn.max_pool2d(x, 3, 2, "VALID")),
     "argmax_gradient": gradient_of(lambda x: pool(x)[0]),
@@ -155,7 +165,7 @@ def noise(*shape):
 @pytest.mark.parametrize(
     ("declared", "other"),
     [
-        ((1, 6, 8), (1, 6, 8)),
+        ((1, None, None), (1, 7, 10)),
         ((3, 5, 7), (3, 5, 7)),
         ((None, 6, 8), (4, 6, 8)),
         ((None, None, None), (2, 9, 12)),

@@ -25,7 +25,7 @@ def mend(results: Iterable[Any]) -> list[Any]:
     for op in reversed(graph.get_operations()):
         if op.type in _TAKES_CHANNELS:
             _declare_channels(op)
-        if op.type not in _SPELLINGS or op.outputs[0].dtype != tf.float32:
+        if op.type not in _SPELLINGS or op.outputs[0].dtype not in (tf.float32, tf.int32, tf.int64):
             continue
         with graph.name_scope(f"{op.name}/"):
             old, new = op.outputs[0], _SPELLINGS[op.type](op)
@@ -59,6 +59,18 @@ def _divide_no_nan(op: Any) -> Any:
     return dividend / (divisor + is_zero) * (1 - is_zero)
 
 
+def _times_ones(op: Any) -> Any:
+    """How unpools number their images. For one image of open sizes the converter folds it to nothing."""
+    for ones, other in op.inputs, op.inputs[::-1]:
+        if ones.shape.is_fully_defined() or not ones.dtype.is_integer:
+            continue
+        if ones.op.type == "OnesLike":
+            return tf.zeros_like(ones.op.inputs[0]) + other
+        if ones.op.type == "Fill" and tf.get_static_value(ones.op.inputs[1]) == 1:
+            return tf.zeros(ones.op.inputs[0], ones.dtype) + other
+    return None
+
+
 def _nudged_zero(op: Any) -> Any:
     """Keras 3 puts -0 below 0 before an argmax, with bitwise ops that have no builtin."""
     condition, nudged, x = op.inputs
@@ -90,7 +102,7 @@ def _upsampling(op: Any) -> Any:
     while repeated := _repeated(x.op):
         x, factors = repeated[0], factors * repeated[1]
     batch, rows, columns, channels = factors.tolist()
-    if x.op is op or (batch, channels) != (1, 1):
+    if x.op is op or x.dtype != tf.float32 or (batch, channels) != (1, 1):
         return None
     if None not in x.shape[1:3].as_list():
         return tf.image.resize(x, [x.shape[1] * rows, x.shape[2] * columns], "nearest")
@@ -118,6 +130,7 @@ _SPELLINGS: dict[str, Callable[[Any], Any]] = {
     "Softplus": _softplus,
     "DivNoNan": _divide_no_nan,
     "Conv2DBackpropInput": _dilated_transpose,
+    "Mul": _times_ones,
     "SelectV2": _nudged_zero,
     "Reshape": _upsampling,
 }
