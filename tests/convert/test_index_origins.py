@@ -56,7 +56,8 @@ def test_the_delegate_reads_indices_as_python_says(runtime, pool, route, index_t
     def network(unpool):
         net, emit = ModelBuilder(), Emitter()
         values, indices = POOLS[pool](net, net.input(SHAPE))
-        indices = ROUTES[route](emit, emit.cast(indices, index_type))
+        # They move as floats, since the XNNPACK of tflite-runtime 2.14 fails on a transpose of int32.
+        indices = emit.cast(ROUTES[route](emit, emit.cast(indices, np.float32)), index_type)
         net.graph.nodes += emit.nodes
         return net.build(unpool(net, values, indices))
 

@@ -173,12 +173,14 @@ def test_a_neutral_operand_stays_where_it_may_broadcast(op, neutral):
     assert op in simplified(lambda emit, x: emit.binary(op, x, np.full((5, 2), neutral)), shapes[0])
 
 
-def test_slopes_that_broadcast_their_input_keep_their_shape(runtime):
+def test_a_prelu_in_steps_stays_where_its_slopes_broadcast_the_input():
     def widened(emit, x):
-        column = emit.slice(x, [0] * 4, (1, 4, 1, 3))
-        return emit.op("PRELU", [column, Tensor.constant(np.tile(SLOPES, (6, 1)))], SHAPE)
+        below = emit.binary("MUL", emit.binary("MINIMUM", x, 0), np.tile(SLOPES, (6, 1)))
+        return emit.binary("ADD", emit.op("RELU", [x]), below)
 
-    assert lean(widened, runtime) == {"SLICE": 1, "PRELU": 1}
+    assert simplified(widened, (1, 4, 6, 3)) == {"PRELU"}
+    for width in 1, None:
+        assert "PRELU" not in simplified(widened, (1, 4, width, 3))
 
 
 @pytest.mark.parametrize("layer", ["conv2d", "depthwise", "transpose_conv"])

@@ -111,6 +111,23 @@ def test_a_concrete_function_keeps_the_order_of_its_arguments():
         tflite_ops.convert(function)
 
 
+def test_a_function_that_resizes_its_own_levels():
+    @tf.function(input_signature=[tf.TensorSpec((1, None, None, 3), tf.uint8)])
+    def network(levels):
+        return conv(tf.image.resize(levels, (6, 8)) / 255)
+
+    x = (255 * pictures(1, 11, 7, 3)).astype(np.uint8)
+    assert_outputs(run(tflite_ops.convert(network), x), [network(x).numpy()], 1e-4)
+
+
+def test_a_function_that_trains_is_refused():
+    norm = keras.layers.BatchNormalization()
+    norm.build(PICTURE.shape)
+    function = tf.function(lambda x: norm(x, training=True), input_signature=[tf.TensorSpec(PICTURE.shape)])
+    with pytest.raises(ConversionError, match="trace it with training=False"):
+        tflite_ops.convert(function)
+
+
 def test_named_ends_cut_a_graph(freeze, tmp_path):
     def build(picture):
         scaled = tf.divide(picture, 255, "scaled")

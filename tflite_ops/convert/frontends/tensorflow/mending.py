@@ -81,6 +81,15 @@ def _nudged_zero(op: Any) -> Any:
     return x if are_zero and test.inputs[0] is x else None
 
 
+def _resize_of_levels(op: Any) -> Any:
+    """A bilinear resize of integers gives floats, which the builtin does not."""
+    x, size = op.inputs
+    if x.dtype == tf.float32:
+        return None
+    options = {key: op.get_attr(key) for key in ("align_corners", "half_pixel_centers")}
+    return tf.raw_ops.ResizeBilinear(images=tf.cast(x, tf.float32), size=size, **options)
+
+
 def _dilated_transpose(op: Any) -> Any:
     """TRANSPOSE_CONV has no dilation. With a stride of 1 it is a convolution with the kernel turned round."""
     _, weights, x = op.inputs
@@ -131,6 +140,7 @@ _SPELLINGS: dict[str, Callable[[Any], Any]] = {
     "DivNoNan": _divide_no_nan,
     "Conv2DBackpropInput": _dilated_transpose,
     "Mul": _times_ones,
+    "ResizeBilinear": _resize_of_levels,
     "SelectV2": _nudged_zero,
     "Reshape": _upsampling,
 }

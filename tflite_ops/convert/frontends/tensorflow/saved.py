@@ -91,7 +91,10 @@ def _freeze(name: str, function: Any) -> Frozen:
         with mock.patch.object(function.graph, "as_graph_def", return_value=definition):
             frozen, flat = convert_variables_to_constants_v2_as_graph(function, lower_control_flow=False)
     except (tf.errors.OpError, TypeError, ValueError) as error:
-        raise ConversionError(f"TensorFlow cannot freeze {name}: {root_cause(error)}") from error
+        cause = root_cause(error)
+        if "Assign" in cause:
+            cause = f"it changes a variable as it runs, so trace it with training=False ({cause})"
+        raise ConversionError(f"TensorFlow cannot freeze {name}: {cause}") from error
     for called in flat.library.function:
         for key in _KEEPS_WHOLE:
             called.attr.pop(key, None)
