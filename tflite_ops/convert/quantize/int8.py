@@ -46,7 +46,7 @@ def prepare(model: Model) -> None:
 def quantize(model: Model, samples: Iterable[Arrays], keep_float: Sequence[str]) -> None:
     """For a model that `prepare` has seen. Its inputs and outputs keep their types."""
     graph = model.main
-    kept = nodes_named(graph, keep_float)
+    kept = list(dict.fromkeys([*nodes_named(graph, keep_float), *_on_sizes_alone(graph)]))
     _suit_xnnpack(graph, kept)
     ranges = calibrate(model, samples, kept)
     ours = [node for node in graph.nodes if node not in kept and _is_ours(graph, node, ranges)]
@@ -89,6 +89,18 @@ def quantize(model: Model, samples: Iterable[Arrays], keep_float: Sequence[str])
         _join(graph, "DEQUANTIZE", read[tensor], tensor)
     graph.sort()
     graph.prune()
+
+
+def _on_sizes_alone(graph: Graph) -> list[Node]:
+    """The nodes that make floats of sizes, such as an open resize's coordinates. Their range is not fixed."""
+    of_sizes: set[Tensor] = set()
+    nodes = []
+    for node in graph.nodes:
+        computed = [tensor for tensor in node.inputs if tensor.data is None and tensor is not Node.ABSENT]
+        if node.op == "SHAPE" or (computed and of_sizes.issuperset(computed)):
+            of_sizes.update(node.outputs)
+            nodes.append(node)
+    return [node for node in nodes if node.op != "SHAPE" and _uses_floats(node)]
 
 
 def _suit_xnnpack(graph: Graph, kept: list[Node]) -> None:
