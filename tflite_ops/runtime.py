@@ -57,8 +57,8 @@ def Interpreter(
 ) -> Any:
     """The stock interpreter of `runtime`, with our ops in it. Further arguments go to it.
 
-    With `fuse`, our kernels also take the layers around our ops wherever that is faster. A resize to a size
-    at which the file would not compute its network raises ArgumentError.
+    With `fuse`, our kernels also take builtin layers wherever that is faster. A resize to a size at which
+    the file would not compute its network raises ArgumentError.
     """
     module = interpreter_module(runtime)
     content = model_content or _mapped(model_path)
