@@ -14,6 +14,7 @@ from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.base.emit import Emitter
 from tflite_ops.convert.base.layers.enlarging import Unpool
 from tflite_ops.convert.base.layers.layer import Formula, Layer, OutputSize
+from tflite_ops.convert.base.layers.margins import RepeatedMargins
 from tflite_ops.convert.base.layers.resize import Resize
 from tflite_ops.convert.base.layout import Shape, end_order, last_order
 from tflite_ops.convert.base.opening import PLACEHOLDER
@@ -72,6 +73,15 @@ def found_spread(before: Shape, after: Shape) -> Found | None:
     """For a broadcast, if it makes a whole picture of one cell."""
     is_spread = len(after) == 4 and before == (*after[:2], 1, 1) != after
     return Found(Resize("nearest", "asymmetric"), before, after) if is_spread else None
+
+
+def found_repeating_pad(before: Shape, after: Shape, start: Shape, wraps: bool) -> Found | None:
+    """`start` is where the output starts on each spatial axis of the input."""
+    axes = zip(before[2:], after[2:], start, strict=True)
+    margins = [(0, 0)] * (len(before) == 3) + [(-first, new - old + first) for old, new, first in axes]
+    if len(before) < 3 or before[:2] != after[:2] or np.min(margins) < 0:
+        return None
+    return found_in_images(RepeatedMargins(margins, wraps), before, after)
 
 
 def found_reduction(make: Callable[[Shape], Layer], shape: Shape, axes: Sequence[int] | None) -> Found:

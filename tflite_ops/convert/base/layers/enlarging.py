@@ -140,7 +140,7 @@ class Unpool(Layer):
         options, inputs = self.options, [values, indices]
         if None in sizes[1:]:
             options = replace(options, output_size=None)
-            if size.is_a_copy:
+            if size.is_a_copy and not size.kept:
                 inputs.append(size.measured)
             elif size.measured is not values or list(size.formulas) != self.formulas(len(sizes)):
                 raise UnfitSizeError("its size is neither another tensor's nor what its pool's window gives")

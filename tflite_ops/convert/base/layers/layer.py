@@ -52,11 +52,18 @@ class OutputSize:
 
     measured: Tensor
     formulas: Sequence[Formula]
+    kept: Sequence[int] = ()
+    """Spatial axes that follow the layer's input too, as when a crop is made one axis at a time."""
+
+    def measured_axes(self) -> list[int]:
+        return [axis for axis in range(1, len(self.formulas) - 1) if axis not in self.kept]
 
     def compute(self, emit: Emitter, x: Tensor) -> list[Size]:
         sizes = emit.sizes_of(x)
         if self.measured is not x:
-            sizes[1:-1] = emit.sizes_of(self.measured)[1:-1]
+            measured = emit.sizes_of(self.measured)
+            for axis in self.measured_axes():
+                sizes[axis] = measured[axis]
         return [formula(size) for formula, size in zip(self.formulas, sizes, strict=True)]
 
     def declare(self, x: Tensor) -> list[int | None]:

@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from tflite_ops.convert.base.emit import Emitter, Size, as_tensor, at_least
 from tflite_ops.convert.base.layers.layer import SAME, Formula, Layer, OutputSize
+from tflite_ops.convert.base.layers.reals import clip, positions, real
+from tflite_ops.convert.base.layers.taps import Tap, mix
 from tflite_ops.graph import Tensor, table
 
 # The masks of a STRIDED_SLICE have one bit for each axis.
@@ -63,6 +67,27 @@ class Margins(Layer):
         return emit.pad(kept, [(0, 0), *added, (0, 0)], self.value)
 
 
+@dataclass(frozen=True)
+class RepeatedMargins(Layer):
+    """Pads with an image's own cells: the nearest ones, or those of its other side."""
+
+    margins: Sequence[tuple[int, int]]
+    wraps: bool
+
+    def formulas(self, rank: int) -> Sequence[Formula]:
+        return [SAME, *(SAME + sum(margin) for margin in self.margins), SAME]
+
+    def write(self, emit: Emitter, inputs: Sequence[Tensor], size: OutputSize) -> Tensor:
+        [x] = inputs
+        axes = zip(emit.sizes_of(x)[1:-1], self.margins, strict=True)
+        for axis, (length, (front, back)) in enumerate(axes, 1):
+            if front or back:
+                cells, count = positions(length + (front + back)) - front, real(length)
+                sources = cells - np.floor(cells / count) * count if self.wraps else clip(cells, 0, count - 1)
+                x = mix(emit, x, axis, [Tap(sources)])
+        return x
+
+
 def trim(emit: Emitter, x: Tensor, cuts: Sequence[tuple[int, int]]) -> Tensor:
     """Takes so many cells from the front and the back of each spatial axis, whatever its size."""
     if not any(front or back for front, back in cuts):
@@ -79,7 +104,7 @@ def crop_to(
     emit: Emitter, x: Tensor, starts: Sequence[Size], size: OutputSize, layer_input: Tensor
 ) -> Tensor:
     fronts = [(start, 0) for start in starts if isinstance(start, int)]
-    if size.is_a_copy and len(fronts) == len(starts):
+    if size.is_a_copy and not size.kept and len(fronts) == len(starts):
         # Our delegate takes this form, and the convolution before it then computes no more than is kept.
         x = trim(emit, x, fronts)
         begin, end = as_tensor([0] * 4), emit.shape_of(size.measured)

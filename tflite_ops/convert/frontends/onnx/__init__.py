@@ -86,12 +86,22 @@ def _convert(source: onnx.ModelProto, cut: Cut, inputs: Arrays) -> Model:
 
 def _name_after_layers(graph: Graph, source: onnx.GraphProto) -> None:
     """onnx2tf names a tensor after a tensor or node of the source, with suffixes such as "_output_nhwc"."""
-    layers = {name: layer_of(node) for node in source.node for name in (node.name, *node.output) if name}
+    nodes = {layer_of(node): layer_of(node) for node in source.node}
+    tensors = {name: layer_of(node) for node in source.node for name in node.output if name}
+    tensors |= {
+        f"{layer_of(node)}_input": tensors.get(node.input[0], "") for node in source.node if node.input
+    }
+    tensors |= nodes
     for node in graph.nodes:
-        name = node.outputs[0].name
-        while name and name not in layers:
-            name = name.rpartition("_")[0]
-        name_after(node, layers.get(name, ""))
+        # An output may be named after a later op that was fused or dropped. A node's own constants never are.
+        by_constants = (_look_up(tensor.name, nodes) for tensor in node.inputs if tensor.data is not None)
+        name_after(node, next(filter(None, by_constants), _look_up(node.outputs[0].name, tensors)))
+
+
+def _look_up(name: str, layers: dict[str, str]) -> str:
+    while name and name not in layers:
+        name = name.rpartition("_")[0]
+    return layers.get(name, "")
 
 
 def _load(source: Any) -> onnx.ModelProto:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper
 
 from tflite_ops.convert.base.layout import Shape
-from tflite_ops.convert.frontends.onnx.source import Facts, reads
+from tflite_ops.convert.frontends.onnx.source import Facts, layer_of, reads
 
 # An op that onnx2tf does not know, before each output. Where a transpose writes an output and its input has
 # other readers, onnx2tf loses that input, or feeds them another tensor of its shape.
@@ -49,6 +49,7 @@ class Draft:
             return
         self._nodes.append(onnx.NodeProto())
         self._nodes[-1].CopyFrom(node)
+        self._nodes[-1].name = layer_of(node)
         if node.op_type == "MaxPool":
             # Nothing reads the indices of a pool that is kept.
             del self._nodes[-1].output[1:]

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from tflite_ops.convert.base import Array
+from tflite_ops.convert.base.layers.activations import Elu, Gelu
 from tflite_ops.convert.base.layers.enlarging import PixelShuffle, TransposedConvolution
 from tflite_ops.convert.base.layers.layer import Layer
 from tflite_ops.convert.base.layers.logarithms import LogSoftmax, LogSumExp, Mish, Softplus
@@ -20,6 +21,7 @@ from tflite_ops.convert.frontends.gaps import (
     Found,
     found_in_images,
     found_reduction,
+    found_repeating_pad,
     found_spread,
     moved_axes,
     pool_options,
@@ -245,6 +247,14 @@ def _margins(call: _Call) -> Found | None:
     return call.found(Margins.between(call.before[2:], start, call.after[2:], value)) if is_plain else None
 
 
+def _pad(call: _Call) -> Found | None:
+    mode = call.given.get("mode")
+    if mode in ("edge", "wrap"):
+        start = start_of(call.node, call.before, call.facts.constants)
+        return found_repeating_pad(call.before, call.after, start, wraps=mode == "wrap")
+    return _margins(call) if call.is_open else None
+
+
 def _instance_norm(call: _Call) -> Found | None:
     if len(call.before) != _PICTURE_RANK:
         return None
@@ -263,6 +273,9 @@ _FINDERS: _Finders = {
     "AveragePool": _pool,
     "MaxPool": _pool,
     "ConvTranspose": _transposed_convolution,
+    "Pad": _pad,
+    "Elu": lambda call: call.found(Elu(call.given.get("alpha", 1.0))),
+    "Gelu": lambda call: call.found(Gelu(call.given.get("approximate") == "tanh")),
     "Softplus": lambda call: call.found(Softplus()),
     "Mish": lambda call: call.found(Mish()),
     "LogSoftmax": _log_softmax,
@@ -272,7 +285,6 @@ _FINDERS_FOR_OPEN_SIZES: _Finders = {
     "ReduceMean": _reduction(Mean),
     "GlobalAveragePool": _reduction(Mean),
     "GlobalMaxPool": _reduction(Maximum),
-    "Pad": _margins,
     "Slice": _margins,
     "Expand": lambda call: found_spread(call.before, call.after),
     "InstanceNormalization": _instance_norm,

@@ -15,6 +15,7 @@ from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.base.layout import Ends
 from tflite_ops.convert.frontends import Exported, Sizing, Trace, Vet, random_inputs, unchanged
 from tflite_ops.convert.frontends.gaps import ends_channels_last, with_float_types
+from tflite_ops.convert.frontends.stablehlo import mend_scatters
 from tflite_ops.convert.frontends.torch.archive import SavedProgram
 from tflite_ops.convert.frontends.torch.cut import CutModule, numpy_type
 from tflite_ops.convert.frontends.torch.lowering import lower, separate_padding
@@ -150,10 +151,11 @@ def _convert(program: Program, cut: CutModule, names: list[str], inputs: Arrays)
 
 
 def _litert(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> Model:
-    content = litert_torch.convert(module.eval(), inputs, enable_x64=True).model_content()
+    model = read_model(litert_torch.convert(module.eval(), inputs, enable_x64=True).model_content())
+    mend_scatters(model)
     # It writes some ops that have no kernel, and says nothing.
-    Interpreter(model_content=content).allocate_tensors()
-    return read_model(content)
+    Interpreter(model_content=write_model(model)).allocate_tensors()
+    return model
 
 
 class _OneCall(torch.nn.Module):

@@ -30,6 +30,7 @@ from tflite_ops.convert.frontends.gaps import (
     as_images,
     found_in_images,
     found_reduction,
+    found_repeating_pad,
     found_spread,
     moved_axes,
     pool_options,
@@ -196,11 +197,13 @@ def _margins(call: _Call) -> Found | None:
     given = call.given
     if len(call.before) != _PICTURE_RANK or call.before[:2] != call.after[:2]:
         return None
+    start = start_of(call.op, call.before, list(given.values())[1:])
+    if given.get("mode") in ("replicate", "circular"):
+        return found_repeating_pad(call.before, call.after, start, wraps=given["mode"] == "circular")
     if call.op == "slice":
         is_plain = given["dim"] % _PICTURE_RANK in _HEIGHT_AND_WIDTH and given["step"] == 1
     else:
         is_plain = given.get("mode", "constant") == "constant" and not any(given["pad"][4:])
-    start = start_of(call.op, call.before, list(given.values())[1:])
     layer = Margins.between(call.before[2:], start, call.after[2:], given.get("value") or 0)
     return call.found(layer) if is_plain else None
 

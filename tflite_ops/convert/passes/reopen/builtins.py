@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from tflite_ops.convert.base import Array
-from tflite_ops.convert.base.emit import Emitter, Size
+from tflite_ops.convert.base.emit import Emitter
 from tflite_ops.convert.base.layers.layer import OutputSize, UnfitSizeError
 from tflite_ops.convert.base.layers.pools import pooled_formulas
 from tflite_ops.convert.base.pairs import pool_options
+from tflite_ops.convert.passes.reopen.reshapes import follow_reshape
 from tflite_ops.convert.passes.reopen.shapes import TrialShapes, varies
 from tflite_ops.convert.passes.transposes import ELEMENTWISE
 from tflite_ops.graph import Graph, Node, Tensor
@@ -54,10 +55,13 @@ def _agreed(tensors: Iterable[Array], broadcasts: bool) -> Array:
     return largest
 
 
+def _lifted(rows: Array, rank: int) -> Array:
+    return np.pad(rows, [(0, 0), (rank - rows.shape[1], 0)], constant_values=1)
+
+
 def _broadcast(node: Node, shapes: TrialShapes) -> Array:
     rank = len(node.outputs[0].shape)
-    lifted = (np.pad(shapes[x], [(0, 0), (rank - len(x.shape), 0)], constant_values=1) for x in node.inputs)
-    return _agreed(lifted, broadcasts=True)
+    return _agreed((_lifted(shapes[x], rank) for x in node.inputs), broadcasts=True)
 
 
 def _concatenation(node: Node, shapes: TrialShapes) -> Array:
@@ -124,13 +128,21 @@ def _blocks(node: Node, shapes: TrialShapes) -> Array:
 
 
 def _fully_connected(node: Node, shapes: TrialShapes) -> Array:
-    x, weights = node.inputs[:2]
-    _require_fixed(shapes[x], -1)
-    _require_fixed(shapes[weights], ...)
-    if x.shape[-1] != weights.shape[-1]:
+    """Converters write a product of two computed matrices as this too."""
+    x, weights, *bias = (shapes[tensor] for tensor in node.inputs if tensor is not Node.ABSENT)
+    if not np.array_equal(x[:, -1], weights[:, -1]):
         raise UnfitSizeError(_BUILT_IN)
-    rows = shapes[x]
-    return rows if node.options.keepNumDims else np.stack([rows[:, :-1].prod(axis=1), rows[:, -1]], axis=1)
+    units = _agreed([weights[:, :1], *bias], broadcasts=False)
+    return np.column_stack([x[:, :-1] if node.options.keepNumDims else x[:, :-1].prod(axis=1), units])
+
+
+def _matrix_product(node: Node, shapes: TrialShapes) -> Array:
+    rank = len(node.outputs[0].shape)
+    left, right = (_lifted(shapes[x], rank) for x in node.inputs)
+    rows, inner = left[:, -2:].T[:: -1 if node.options.adjX else 1]
+    other_inner, columns = right[:, -2:].T[:: -1 if node.options.adjY else 1]
+    _agreed([inner[:, None], other_inner[:, None]], broadcasts=False)
+    return np.column_stack([_agreed([left[:, :-2], right[:, :-2]], broadcasts=True), rows, columns])
 
 
 def _batch_alone(node: Node, shapes: TrialShapes) -> Array:
@@ -165,25 +177,6 @@ def _slice(graph: Graph, node: Node, shapes: TrialShapes) -> None:
     emit.replace(graph, node, [sliced])
 
 
-def _reshape(graph: Graph, node: Node, shapes: TrialShapes) -> None:
-    """One in which each open axis has as many cells before and after it as it had."""
-    x, y = node.inputs[0], node.outputs[0]
-    before, rows = shapes.traced(x), shapes.repeated(y.shape)
-    emit = Emitter()
-    given = emit.sizes_of(x)
-    sizes: list[Size | None] = list(y.shape)
-    places = [(int(np.prod(y.shape[:axis])), size) for axis, size in enumerate(y.shape)]
-    open_axes = np.flatnonzero(varies(shapes[x])).tolist()
-    for axis in open_axes:
-        place = int(np.prod(before[:axis])), before[axis]
-        if places.count(place) != 1:
-            raise UnfitSizeError("it splits or joins an open axis")
-        rows[:, places.index(place)] = shapes[x][:, axis]
-        sizes[places.index(place)] = given[axis] if len(open_axes) > 1 else None
-    shapes.set(y, rows)
-    emit.replace(graph, node, [emit.reshape(x, sizes)])
-
-
 _CELL_BY_CELL = {
     *ELEMENTWISE,
     *[
@@ -211,6 +204,7 @@ _RULES: dict[str, Callable[[Node, TrialShapes], Array]] = {
     **dict.fromkeys(("SPLIT", "SPLIT_V"), _split),
     **dict.fromkeys(("DEPTH_TO_SPACE", "SPACE_TO_DEPTH"), _blocks),
     "REVERSE_V2": lambda node, shapes: shapes[node.inputs[0]],
+    "BATCH_MATMUL": _matrix_product,
     "CONCATENATION": _concatenation,
     "FULLY_CONNECTED": _fully_connected,
     "GATHER": _gather,
@@ -219,5 +213,5 @@ _RULES: dict[str, Callable[[Node, TrialShapes], Array]] = {
 }
 _REWRITES = {
     **dict.fromkeys(("SLICE", "STRIDED_SLICE"), _slice),
-    **dict.fromkeys(("RESHAPE", "SQUEEZE", "EXPAND_DIMS"), _reshape),
+    **dict.fromkeys(("RESHAPE", "SQUEEZE", "EXPAND_DIMS"), follow_reshape),
 }

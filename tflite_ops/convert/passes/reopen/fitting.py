@@ -77,6 +77,10 @@ class _Search:
         yield from (size for size in own if all(formula.divisor == 1 for formula in size.spatial))
         earlier = self._earlier()
         yield from map(self._like, earlier)
+        kept = [
+            axis for axis in range(1, wanted.shape[1] - 1) if (self._shapes[self._x] == wanted)[:, axis].all()
+        ]
+        yield from (replace(self._like(tensor), kept=kept) for tensor in earlier)
         yield from own
         for tensor in earlier:
             yield from self._fitted(tensor, wanted)

@@ -58,6 +58,6 @@ class TrialShapes:
 
     def apply(self, size: OutputSize, x: Tensor) -> Array:
         rows = self[x].copy()
-        rows[:, 1:-1] = self[size.measured][:, 1:-1]
+        rows[:, size.measured_axes()] = self[size.measured][:, size.measured_axes()]
         columns = [formula(column) for formula, column in zip(size.formulas, rows.T, strict=True)]
         return np.stack([np.broadcast_to(column, self.count) for column in columns], axis=1)
