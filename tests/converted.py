@@ -29,6 +29,25 @@ def assert_outputs(outputs, expected, tolerance=1e-5):
         np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance)
 
 
+def assert_each_layer(layers, outputs, expected):
+    """For a sweep. Names every layer that is off by more than rounding."""
+
+    def agrees(got, wanted):
+        tolerance = 2e-5 * max(1, np.abs(wanted).max())
+        return got.shape == wanted.shape and np.abs(got - wanted).max() <= tolerance
+
+    triples = zip(layers, outputs, expected, strict=True)
+    assert [repr(layer) for layer, got, wanted in triples if not agrees(got, wanted)] == []
+
+
+def open_axes(model):
+    return [axis for axis, size in enumerate(read_model(model).main.inputs[0].sizes) if size is None]
+
+
+def tensor_names(model, op):
+    return [node.outputs[0].name for node in read_model(model).main.nodes if node.op == op]
+
+
 def op_counts(model):
     return Counter(node.op for node in read_model(model).main.nodes)
 
@@ -60,11 +79,16 @@ def int8_layer_errors(model, float_model, *inputs):
     index move, and every cell can be held to its rounding.
     """
     quantized, exact = read_model(model), read_model(float_model)
+    # A layer and the pad before it have one name.
     stored = {
-        tensor.name: tensor for node in quantized.main.nodes for tensor in node.outputs if tensor.quantization
+        (tensor.name, tensor.shape): tensor
+        for node in quantized.main.nodes
+        for tensor in node.outputs
+        if tensor.quantization
     }
     seen = evaluate(quantized, quantized.main, inputs, list(stored.values()))
-    twins = {t: stored[t.name] for t in exact.main.tensors() if t.name in stored and t.data is None}
+    computed = [t for t in exact.main.tensors() if t.data is None]
+    twins = {t: stored[t.name, t.shape] for t in computed if (t.name, t.shape) in stored}
     fed = dict(zip(exact.main.inputs, inputs, strict=True))
     fed |= {tensor: real_values(twin, seen[twin]) for tensor, twin in twins.items()}
     results = [tensor for tensor in twins if tensor not in exact.main.inputs]

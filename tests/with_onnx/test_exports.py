@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from converted import assert_labels_agree, assert_lean, assert_outputs, op_counts, run
+from converted import assert_each_layer, assert_labels_agree, assert_lean, assert_outputs, op_counts, run
 
 import tflite_ops
 
@@ -55,6 +55,21 @@ def test_case_agrees_on_other_inputs(name):
     model = tflite_ops.convert(path)
     assert_outputs(run(model, *inputs), expected)
     assert "SCATTER_ND" not in op_counts(model)
+
+
+def test_a_sweep_of_pytorchs_layers():
+    path, inputs, expected = source_run("sweep")
+    assert_each_layer(range(len(expected)), run(tflite_ops.convert(path), *inputs), expected)
+
+
+@pytest.mark.parametrize("name", ["unpools_fixed", "unpools_open", "computed_open"])
+def test_one_file_matches_pytorch_at_five_sizes(name):
+    model = tflite_ops.convert(FOLDER / f"{name}.onnx", resizable=name.endswith("fixed"))
+    results = list(FOLDER.glob(f"{name}_*.npz"))
+    assert len(results) == 5
+    for path in results:
+        x, *expected = np.load(path).values()
+        assert_outputs(run(model, x), expected, 1e-4)
 
 
 def test_a_plain_pair_gets_the_standard_names():

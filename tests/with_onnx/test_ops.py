@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from converted import assert_outputs, code_blocks, op_counts, run
+from converted import assert_outputs, code_blocks, int8_layer_errors, op_counts, run, tensor_names
 from onnx import helper, numpy_helper
 from onnx.helper import make_node as node
 
@@ -162,6 +162,30 @@ def test_inputs_and_outputs_keep_their_order_and_names(channels_last):
     assert (set(signature["inputs"]), set(signature["outputs"])) == (set(inputs), set(outputs))
 
 
+def test_channels_last_leaves_a_mask_as_it_is():
+    x = randn(1, 3, 4, 6)
+    source = make_model([node("ArgMax", ["x"], ["y"], axis=1, keepdims=0)], {"x": x}, "y")
+    assert_outputs(run(tflite_ops.convert(source, channels_last=True), np.moveaxis(x, 1, -1)), [x.argmax(1)])
+
+
+def test_layers_keep_their_names():
+    nodes = [
+        node("Conv", ["x", "w"], ["a"], "/encoder/first", strides=[2, 2], pads=[1, 1, 0, 0]),
+        node("Relu", ["a"], ["b"], "/encoder/relu"),
+        node("Conv", ["b", "w"], ["c"], "/encoder/second"),
+        node("PRelu", ["c", "slopes"], ["d"], "/encoder/prelu"),
+        node("Resize", ["d", "", "scales"], ["y"], "/head/resize", mode="linear"),
+    ]
+    constants = {"w": randn(3, 3, 2, 2), "slopes": randn(3, 1, 1), "scales": np.float32([1, 1, 2, 2])}
+    model = tflite_ops.convert(make_model(nodes, {"x": randn(1, 3, 8, 12)}, "y", **constants))
+    assert [name.split(";")[0] for name in tensor_names(model, "CONV_2D")] == [
+        "/encoder/first",
+        "/encoder/second",
+    ]
+    assert tensor_names(model, "PRELU") == ["/encoder/prelu"]
+    assert tensor_names(model, "RESIZE_BILINEAR") == ["/head/resize"]
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float64])
 def test_the_float_type_is_kept(dtype):
     x = randn(1, 2, 4, 6).astype(dtype)
@@ -202,17 +226,22 @@ def test_the_cli_is_quiet_and_leaves_no_other_file(tmp_path, monkeypatch, capfd)
 
 def test_int8():
     nodes = [
-        node("Conv", ["x", "w"], ["features"]),
+        node("Conv", ["x", "w"], ["stem"]),
+        node("Relu", ["stem"], ["positive"]),
+        node("MaxPool", ["positive"], ["half"], kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4),
+        node("Conv", ["half", "w"], ["features"]),
         node("MaxPool", ["features"], ["v", "i"], **PLAIN),
         node("MaxUnpool", ["v", "i"], ["sparse"], **PLAIN),
         node("Conv", ["sparse", "w"], ["y"]),
     ]
-    samples = [(randn(1, 4, 8, 8, seed=seed),) for seed in range(4)]
+    samples = [(randn(1, 4, 16, 16, seed=seed),) for seed in range(4)]
     source = make_model(nodes, {"x": samples[0][0]}, "y", w=randn(4, 4, 1, 1))
-    model = tflite_ops.convert(source, quantize="int8", calibration=samples)
+    # Random weights leave near-ties between classes.
+    model = tflite_ops.convert(source, quantize="int8", calibration=samples, min_agreement=0)
     assert op_counts(model)["QUANTIZE"] == op_counts(model)["DEQUANTIZE"] == 1
-    [got], [expected] = run(model, *samples[1]), expected_of(source, x=samples[1][0])
-    assert np.median(np.abs(got - expected)) < 0.01 * np.ptp(expected)
+    errors = int8_layer_errors(model, tflite_ops.convert(source), samples[1][0])
+    assert len(errors) >= 4
+    assert max(errors.values()) <= 2
 
 
 def test_walk_through(tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
-import numpy as np
 import pytest
 import torch
-from converted import assert_outputs, op_counts, run
+from converted import assert_outputs, int8_layer_errors, op_counts, run
 from torch import nn
 from torch.nn import functional as F
 from torch_cases import CASES, Function, case, outputs_of, round_trip
@@ -61,10 +60,13 @@ def test_a_write_in_place_after_the_pool_does_not_reach_it():
 
 
 def test_int8_values_stay_int8_through_the_pair():
-    module = nn.Sequential(nn.Conv2d(3, 8, 3, padding=1), round_trip(2, 2), nn.Conv2d(8, 4, 1)).eval()
-    samples = [(torch.rand(1, 3, 9, 12),) for _ in range(4)]
-    model = tflite_ops.convert(module, samples[0], quantize="int8", calibration=samples)
+    stem = nn.Conv2d(3, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(3, 2, 1), nn.Conv2d(8, 8, 1)
+    module = nn.Sequential(*stem, round_trip(2, 2), nn.Conv2d(8, 4, 1)).eval()
+    samples = [(torch.rand(1, 3, 18, 24),) for _ in range(4)]
+    # Random weights leave near-ties between classes.
+    model = tflite_ops.convert(module, samples[0], quantize="int8", calibration=samples, min_agreement=0)
     counts = op_counts(model)
     assert counts["QUANTIZE"] == counts["DEQUANTIZE"] == counts["TfliteOpsMaxUnpool"] == 1
-    [got], [expected] = run(model, *samples[1]), outputs_of(module, samples[1])
-    assert np.median(np.abs(got - expected)) < 0.01 * np.ptp(expected)
+    errors = int8_layer_errors(model, tflite_ops.convert(module, samples[0]), samples[1][0].numpy())
+    assert len(errors) >= 4
+    assert max(errors.values()) <= 2

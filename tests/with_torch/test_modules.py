@@ -3,12 +3,13 @@ import copy
 import numpy as np
 import pytest
 import torch
-from converted import assert_outputs, code_blocks, run
+from converted import assert_outputs, code_blocks, op_counts, run, tensor_names
 from torch import nn
 from torch.nn import functional as F
 from torch_cases import Function, case, outputs_of, round_trip
 
 import tflite_ops
+from tflite_ops.convert.base.layers import resize
 from tflite_ops.errors import ArgumentError, ArgumentTypeError, ConversionError
 
 
@@ -45,6 +46,48 @@ def test_the_float_type_is_kept(dtype, tolerance):
     module = nn.Sequential(round_trip(2, 2), nn.Conv2d(2, 3, 1)).to(dtype)
     x = torch.rand(1, 2, 4, 6, dtype=dtype)
     assert_outputs(run(tflite_ops.convert(module, (x,)), x), outputs_of(module, (x,)), tolerance)
+
+
+def test_channels_last_leaves_a_mask_as_it_is():
+    module = Function(lambda _, x, mask: (x.argmax(1), x[:, 0] * mask, x * mask[:, None]))
+    x, mask = torch.randn(1, 3, 4, 6), torch.randn(1, 4, 6)
+    model = tflite_ops.convert(module, (x, mask), channels_last=True)
+    labels, matte, scores = outputs_of(module, (x, mask))
+    assert_outputs(run(model, x.movedim(1, -1), mask), [labels, matte, np.moveaxis(scores, 1, -1)])
+
+
+def test_layers_keep_their_names():
+    encoder = nn.Sequential(
+        nn.Conv2d(2, 4, 3, 2, 1), nn.BatchNorm2d(4), nn.ReLU(), nn.Conv2d(4, 4, 1), nn.PReLU()
+    )
+    head = nn.Sequential(round_trip(2, 2), nn.Conv2d(4, 3, 1), nn.Upsample(scale_factor=2, mode="bilinear"))
+    module = Function(lambda self, x: self.head(self.encoder(x)), encoder=encoder, head=head)
+    model = tflite_ops.convert(module, (torch.rand(1, 2, 8, 12),))
+    assert tensor_names(model, "CONV_2D") == ["encoder.0", "encoder.3", "head.1"]
+    assert tensor_names(model, "PRELU") == ["encoder.4"]
+    assert tensor_names(model, "MaxUnpooling2D") == ["head.0.unpool"]
+    assert tensor_names(model, "RESIZE_BILINEAR") == ["head.2"]
+
+
+def test_the_check_sees_past_a_saturated_head(monkeypatch):
+    """The first class wins everywhere, whatever the resize does."""
+    module = Function(
+        lambda _, x: (F.interpolate(x, (7, 9)) + torch.tensor([300.0, 0])[:, None, None]).argmax(1)
+    )
+    monkeypatch.setitem(resize._ROUNDINGS, "floor", np.ceil)
+    monkeypatch.setattr(resize, "_BUILTINS", ())
+    with pytest.raises(ConversionError, match="argmax"):
+        tflite_ops.convert(module, (torch.zeros(1, 2, 5, 6),))
+
+
+def test_a_layer_of_ours_on_constants_is_computed_once():
+    def forward(self, x):
+        return x + F.interpolate(self.table.weight, x.shape[2:], mode="bicubic")
+
+    module, x = Function(forward, table=nn.Conv2d(2, 1, 3)), torch.randn(1, 2, 5, 7)
+    model = tflite_ops.convert(module, (x,))
+    assert_outputs(run(model, x), outputs_of(module, (x,)))
+    assert op_counts(model).keys() <= {"ADD", "TRANSPOSE"}
 
 
 def test_float64_examples_suit_a_float32_module():
