@@ -80,6 +80,23 @@ def test_inputs_that_calibration_did_not_cover_are_refused_on_check_on():
         convert(spot_finder(), quantize="int8", calibration=[spot(0)], check_on=[spot()])
 
 
+@pytest.mark.parametrize(("kept", "floats"), [("first", [0, 1]), ("last", [4, 5])])
+def test_the_transpose_beside_a_kept_end_does_not_round_it(kept, floats):
+    def moved(x, order):
+        result = Tensor(tuple(x.shape[axis] for axis in order))
+        return net.builtin("TRANSPOSE", [x, Tensor.constant(order, np.int32)], [result])[0]
+
+    net = ModelBuilder()
+    x = moved(net.input((1, 3, 8, 8)), (0, 2, 3, 1))
+    for name in ("first", "middle", "later", "last"):
+        x = net.conv2d(x, noise(3, 1, 1, 3), activation="relu")
+        x.name = name
+    arguments = {"calibration": [noise(1, 3, 8, 8)], "keep_float": [kept], "min_agreement": 0}
+    nodes = read_model(convert(net.build(moved(x, (0, 3, 1, 2))), quantize="int8", **arguments)).main.nodes
+    layers = [node for node in nodes if "QUANTIZE" not in node.op]
+    assert [n for n, node in enumerate(layers) if node.inputs[0].dtype == np.float32] == floats
+
+
 def test_an_unknown_layer_gets_the_nearest_names():
     with pytest.raises(ArgumentError, match=r"no layer 'blok\.wide'; the nearest names are 'block\.wide'"):
         convert(spot_finder(), quantize="int8", calibration=[spot()], keep_float="blok.wide")

@@ -201,7 +201,7 @@ def test_the_command_calibrates_on_a_folder(tmp_path, capfd):
     assert "of labels agree" in capfd.readouterr().err
     quantized = read_model(output.read_bytes()).main.nodes[0].outputs[0]
     assert quantized.quantization.scale[0] == pytest.approx(2 / 255, rel=0.1)
-    assert read_metadata(read_model(output.read_bytes())).std == (0.5,) * 3
+    assert read_metadata(read_model(output.read_bytes())).std == (0.5,)
 
 
 @pytest.mark.parametrize("factor", [1e-6, 1e-30, 0])

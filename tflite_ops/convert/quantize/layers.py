@@ -9,6 +9,7 @@ from tflite_ops.graph import Graph, Node, Tensor
 
 # A smaller constant is a setting, whose size does not matter.
 _LEAST_WEIGHTS = 64
+_MOVES = {"TRANSPOSE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "PAD", "SLICE", "STRIDED_SLICE"}
 
 
 def nodes_named(graph: Graph, names: Sequence[str]) -> list[Node]:
@@ -21,7 +22,24 @@ def nodes_named(graph: Graph, names: Sequence[str]) -> list[Node]:
         if not found or not name:
             raise ArgumentError(f"keep_float: the model has no layer {name!r}{_suggestion(graph, name)}")
         chosen |= found
+    chosen |= _moves_among(graph, chosen)
     return [node for node in graph.nodes if node in chosen]
+
+
+def _moves_among(graph: Graph, kept: set[Node]) -> set[Node]:
+    """Those between a kept node and another, or an end of the model. In int8 they would only round."""
+    moves = [node for node in graph.nodes if node.op in _MOVES and node not in kept]
+    # For each float tensor on the way, whether it comes from a kept node, and whether it leads to one.
+    comes = dict.fromkeys(graph.inputs, False) | {tensor: True for node in kept for tensor in node.outputs}
+    leads = dict.fromkeys(graph.outputs, False) | {tensor: True for node in kept for tensor in node.inputs}
+    for node in moves:
+        if node.inputs[0] in comes:
+            comes[node.outputs[0]] = comes[node.inputs[0]]
+    for node in reversed(moves):
+        if node.outputs[0] in leads:
+            leads[node.inputs[0]] = leads.get(node.inputs[0], False) or leads[node.outputs[0]]
+    between = [node for node in moves if node.outputs[0] in comes and node.outputs[0] in leads]
+    return {node for node in between if comes[node.outputs[0]] or leads[node.outputs[0]]}
 
 
 def _suggestion(graph: Graph, name: str) -> str:
