@@ -150,3 +150,4 @@ def test_layers_keep_their_names(keras):
         "pool",
         "output_0",
     ]
+    assert graph.nodes[-1].inputs[1].name == "conv_1/weights"
