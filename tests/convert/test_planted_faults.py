@@ -1,6 +1,7 @@
 """Each kind of mistranslation is caught under each kind of head and example, and a sound twin is not."""
 
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import pytest
@@ -128,6 +129,20 @@ def test_a_constant_example_is_never_all_that_is_checked():
 def test_a_fault_that_needs_negative_values_is_caught(faulty_export):
     faulty_export(one_layer(lambda net, x: net.prelu(x, [0.1] * 3)), one_layer(lambda net, x: net.relu(x)))
     with pytest.raises(ConversionError, match=r"in -1\.\.1"):
+        convert(b"")
+
+
+@pytest.mark.parametrize("head", ["softmax", "sigmoid", "tanh", "argmax"])
+def test_an_op_that_has_crept_in_before_the_head_is_caught(faulty_export, head):
+    def layers(net, x, is_swapped):
+        x = net.add(unary(net, "SIN", x), np.float32([40, -40, -40]))
+        if is_swapped:
+            order = Tensor.constant([0, 2, 1], np.int32)
+            [x] = net.builtin("GATHER", [x, order], [Tensor(x.shape)], table("GatherOptions", axis=3))
+        return HEADS[head](net, x)
+
+    faulty_export(*(one_layer(partial(layers, is_swapped=is_swapped)) for is_swapped in (False, True)))
+    with pytest.raises(ConversionError, match="disagrees"):
         convert(b"")
 
 

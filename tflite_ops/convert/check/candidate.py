@@ -19,6 +19,7 @@ TOLERANCES = {"float32": 1e-3, "float16": 5e-2}
 _KEPT_PROBES = 3
 _DECISIONS = {"ARG_MAX", "ARG_MIN", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "ROUND"}
 _REARRANGEMENTS = {"CAST", "RESHAPE", "EXPAND_DIMS", "SQUEEZE", "TRANSPOSE"}
+_WHOLE_HEADS = {"SOFTMAX", "LOGISTIC", "TANH", "ARG_MAX"}
 _CELLWISE_HEADS = {"LOGISTIC", "TANH", "EXP", "RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"}
 _SHUFFLES = {"RESHAPE", "TRANSPOSE", "DEPTH_TO_SPACE", "BATCH_TO_SPACE_ND", "SLICE", "STRIDED_SLICE"}
 
@@ -85,6 +86,19 @@ class Candidate:
                     if not producer or producer.op not in _SHUFFLES:
                         break
                     tensor = producer.inputs[0]
+        return heads
+
+    def whole_heads_after(self, tensor: Tensor) -> set[Node]:
+        """Those that follow it with no other head between, and that are never a part of another."""
+        reached, heads = {tensor}, set()
+        for node in self._opened.nodes:
+            if reached.isdisjoint(node.inputs):
+                continue
+            if node.op in _WHOLE_HEADS:
+                heads.add(node)
+            # ONNX's argmax that takes the last of a tie reads its scores backwards.
+            elif not saturates(node.op) and node.op != "REVERSE_V2":
+                reached.update(node.outputs)
         return heads
 
     def is_decision(self, tensor: Tensor) -> bool:

@@ -75,9 +75,8 @@ class _Comparison:
             return
         self._pin_pools()
         self._pin_heads()
-        for place, fault in self._output_faults(
-            tuple(self._values[t] for t in self._candidate.graph.outputs)
-        ):
+        outputs = tuple(self._values[tensor] for tensor in self._candidate.graph.outputs)
+        for place, fault in self._output_faults(outputs):
             self._refuse(place, fault)
         log.debug(
             "Rounding decided some near-ties on %s; with those as in the source, all cells agree",
@@ -136,9 +135,12 @@ class _Comparison:
         heads = self._candidate.heads
         matched = {heads[tensor] for tensor in found if tensor in heads}
         for number in self._sought:
-            if any(self._has_size_of(number, t) and not self._score_fault(number, t) for t in found):
-                continue
             spare = [t for t, head in heads.items() if head not in matched and self._has_size_of(number, t)]
+            for tensor in found:
+                if self._has_size_of(number, tensor) and not self._score_fault(number, tensor):
+                    # The scores are there. What is left to find is an op that has crept in before the head.
+                    later = () if tensor in heads else self._candidate.whole_heads_after(tensor)
+                    spare = [t for t in spare if heads[t] in later]
             if not spare or any(self._is_equivalent(number, tensor) for tensor in spare):
                 continue
             faults = {t: fault for t in spare if (fault := self._score_fault(number, t))}
@@ -186,11 +188,12 @@ class _Comparison:
 
     def _refuse(self, place: _Place, fault: Fault) -> None:
         """Unless rounding alone moves the source as far, which it can on inputs far from its own range."""
-        example, precision = self._example, self._candidate.precision
+        example = self._example
+        result = "float16 result" if self._candidate.precision == "float16" else "result"
         if fault.is_rounding(lambda: differences(place.pick(example.nudged), place.pick(example.source))):
             log.debug("On %s the source itself is unsteady at %s", example.name, place.name)
             return
         raise ConversionError(
-            f"the {'' if precision == 'float32' else f'{precision} '}result disagrees with its source on "
+            f"the {result} disagrees with its source on "
             f"{example.name}, starting between {self._start} and {place.name}, where {fault.text}"
         )
