@@ -186,6 +186,12 @@ def test_layers_keep_their_names():
     assert tensor_names(model, "RESIZE_BILINEAR") == ["/head/resize"]
 
 
+def test_an_open_transposed_convolution_keeps_its_name():
+    nodes = [node("ConvTranspose", ["x", "w"], ["y"], "up", strides=[2, 2])]
+    source = make_model(nodes, {"x": randn(1, 3, 8, 12)}, "y", w=randn(3, 2, 2, 2))
+    assert tensor_names(tflite_ops.convert(source, resizable=True), "CONV_2D") == ["up"]
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float64])
 def test_the_float_type_is_kept(dtype):
     x = randn(1, 2, 4, 6).astype(dtype)

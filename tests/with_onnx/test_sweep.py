@@ -1,7 +1,7 @@
 import numpy as np
 import onnxruntime
 import pytest
-from converted import assert_each_layer, open_axes, run
+from converted import assert_each_layer, assert_outputs, open_axes, run
 from onnx_sweep import CHANNELS, SHAPES, Layer, layers, model_of
 
 import tflite_ops
@@ -65,3 +65,14 @@ def test_a_size_in_doubt_is_not_opened(layer, shape, reason):
     with pytest.raises(ConversionError, match=f"'layer0' cannot be resizable.*{reason}"):
         tflite_ops.convert(source, resizable=True)
     assert open_axes(tflite_ops.convert(source)) == []
+
+
+def test_int8_leaves_open_coordinates_exact():
+    nearest = Layer("Resize", None, np.float32([1, 1, 1.5, 1.5]), nearest_mode="round_prefer_floor")
+    source = model_of([nearest], OPEN_SHAPE)
+    x = np.random.default_rng(1).random((1, CHANNELS, 301, 203), np.float32)
+    model = tflite_ops.convert(source, quantize="int8", calibration=[(x[:, :, :64, :64],)], min_agreement=0)
+    assert open_axes(model) == [2, 3]
+    [expected] = onnxruntime.InferenceSession(source.SerializeToString()).run(None, {"x": x})
+    # Two steps of int8 in 0..1. A wrong cell would be off by a third on average.
+    assert_outputs(run(model, x), [expected], 2 / 255)

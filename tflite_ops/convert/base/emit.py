@@ -12,10 +12,19 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tflite_ops.graph import Graph, Node, Tensor, table
+from tflite_ops.graph.options import TRANSPOSE_CONV_BIAS
 from tflite_ops.graph.schema import enum_code, enum_name, type_code
 
 Sizes = Sequence[int | None]
-WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+WITH_WEIGHTS = (
+    "CONV_2D",
+    "DEPTHWISE_CONV_2D",
+    "CONV_3D",
+    "TRANSPOSE_CONV",
+    "FULLY_CONNECTED",
+    "CONV_3D_TRANSPOSE",
+    TRANSPOSE_CONV_BIAS,
+)
 _WITH_ACTIVATION = {"ADD": "AddOptions", "SUB": "SubOptions", "MUL": "MulOptions"}
 
 

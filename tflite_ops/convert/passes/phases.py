@@ -198,6 +198,7 @@ def _replace(graph: Graph, node: Node, last: Node, axes: Sequence[_Axis]) -> Non
     padded = emit.pad(x, [(0, 0), rows.padding, columns.padding, (0, 0)])
     inputs = [padded, weights, Tensor.constant(phase_bias)]
     y = emit.op("CONV_2D", inputs, [batch, *blocks, len(phase_bias)], options=options)
+    y.name = weights.name
     if stride > 1:
         sizes = [batch, *(count and count * stride for count in blocks), channels]
         y = emit.op("DEPTH_TO_SPACE", [y], sizes, options=table("DepthToSpaceOptions", blockSize=stride))
