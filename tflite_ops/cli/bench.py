@@ -2,12 +2,13 @@
 
 import argparse
 import json
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from tflite_ops.cli.console import number_ranges, one_line, quiet_stderr
+from tflite_ops.cli.console import number_ranges, one_line, printable, quiet_stderr
 from tflite_ops.cli.loading import (
     add_model_arguments,
     blaming,
@@ -15,11 +16,13 @@ from tflite_ops.cli.loading import (
     open_interpreter,
     read_model_file,
 )
+from tflite_ops.graph import read_model
 from tflite_ops.runtime import groups, interpreter_module
 from tflite_ops.segmenter import spatial_axes
 from tflite_ops.timing import time_interleaved
 
 _OURS, _STOCK = "tflite-ops", "stock"
+_NAME_WIDTH = 40
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,12 +41,14 @@ def run(args: argparse.Namespace) -> None:
 
 def _measure(content: bytes, args: argparse.Namespace) -> dict[str, Any]:
     ours = _warmed_up(open_interpreter(content, args), args.size)
-    calls = 0
+    calls, seconds = 0, 0.0
 
     def invoke_ours() -> None:
-        nonlocal calls
-        calls += 1
+        nonlocal calls, seconds
+        start = time.perf_counter()
         ours.invoke()
+        seconds += time.perf_counter() - start
+        calls += 1
 
     contenders = {_OURS: invoke_ours}
     report: dict[str, Any] = {
@@ -58,14 +63,18 @@ def _measure(content: bytes, args: argparse.Namespace) -> dict[str, Any]:
     before = groups(ours)
     for name, timing in time_interleaved(contenders, args.seconds).items():
         report[name] = {"median_ms": 1e3 * timing.median, "best_ms": 1e3 * timing.best, "calls": timing.calls}
+    # A layer goes by the name of its output.
+    names = [node.outputs[0].name if node.outputs else "" for node in read_model(content).main.nodes]
     report["groups"] = [
         {
             "kernel": group.kernel,
             "nodes": group.nodes,
+            "layer": names[group.nodes[-1]] if group.nodes else "",
             "mean_ms": 1e3 * (group.seconds - start.seconds) / calls,
         }
         for start, group in zip(before, groups(ours), strict=True)
     ]
+    report["runtime_ms"] = 1e3 * seconds / calls - sum(group["mean_ms"] for group in report["groups"])
     return report
 
 
@@ -99,11 +108,15 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
             yield f"{name:<11} {row['median_ms']:9.3f} ms median, {row['best_ms']:.3f} best of {row['calls']}"
     if "error" not in report[_STOCK]:
         yield f"{'speed-up':<11} {report[_STOCK]['median_ms'] / report[_OURS]['median_ms']:9.2f}x"
-    if report["groups"]:
-        yield "\nMean time of each group that tflite-ops runs"
-        for group in report["groups"]:
-            yield f"{group['mean_ms']:9.3f} ms  nodes {number_ranges(group['nodes']):<14}  {group['kernel']}"
-        yield f"{sum(group['mean_ms'] for group in report['groups']):9.3f} ms  in all"
+    shares = [(report["runtime_ms"], "the runtime: its nodes, and its calls to ours")]
+    for group in report["groups"]:
+        name = printable(group["layer"][-_NAME_WIDTH:])
+        nodes = number_ranges(group["nodes"])
+        shares.append((group["mean_ms"], f"{name:<{_NAME_WIDTH}}  nodes {nodes:<10}  {group['kernel']}"))
+    yield "\nMean time of a frame with tflite-ops, dearest first"
+    for milliseconds, what in sorted(shares, reverse=True):
+        yield f"{milliseconds:9.3f} ms  {what}"
+    yield f"{sum(milliseconds for milliseconds, _ in shares):9.3f} ms  in all"
 
 
 def _seconds(text: str) -> float:
