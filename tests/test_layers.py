@@ -1,11 +1,13 @@
 """Every fused layer against its NumPy definition, on seeded random graphs."""
 
+import mobile_networks
 import numpy as np
 import pytest
 from layer_reference import evaluate
 from mobile_networks import MobileLayers
 from running import load, run
 
+from tflite_ops.graph import table
 from tflite_ops.graph.builder.base import result
 from tflite_ops.reasons import why_left
 from tflite_ops.runtime import groups
@@ -16,10 +18,10 @@ CHANNELS = [1, 2, 3, 4, 8, 8, 12, 16, 16, 19, 24, 32, 40, 64]
 class RandomGraph(MobileLayers):
     """Random layers behind one of our pools, which makes the delegate take them at any size."""
 
-    def __init__(self, seed, resizable=False):
+    def __init__(self, seed, resizable=False, shape=None):
         super().__init__(seed)
         self.resizable = resizable
-        self.shape = (
+        self.shape = shape or (
             self.pick(1, 1, 2),
             *(self.pick(2, 6, 14, 24, 40, 66) for _ in "yx"),
             self.pick(*CHANNELS),
@@ -143,6 +145,34 @@ def test_layers_match_their_definitions_after_a_resize(runtime):
                 assert_near(got, wanted, f"seed {seed} at {size}")
 
 
+def test_layers_that_run_ahead_into_rings_match_their_definitions(runtime):
+    """Only tensors too large for the cache get a ring."""
+    chains = set()
+    for seed in range(40):
+        graph = RandomGraph(seed, shape=(1, (134, 256, 190)[seed % 3], 100, 32))
+        interpreter, x = load(graph.model, runtime, num_threads=1 + seed % 2), noise(graph.shape)
+        expected = evaluate(graph.model, x)
+        for _ in range(2):  # The second run finds the first one's rows in the rings.
+            for got, wanted in zip(run(interpreter, x), expected, strict=True):
+                assert_near(got, wanted, f"seed {seed}")
+        chains |= {group.kernel for group in groups(interpreter)}
+    assert any("conv + depthwise" in chain for chain in chains)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [mobile_networks.mobilenet_unet, lambda: mobile_networks.unet(96, (16, 32, 64))],
+    ids=["mobilenet", "unet"],
+)
+def test_a_network_without_our_ops_is_taken_whole_and_threads_do_not_change_it(runtime, make):
+    model = make()
+    one, two = (load(model, runtime, num_threads=threads) for threads in (1, 2))
+    x = noise(one.get_input_details()[0]["shape"])
+    assert why_left(one) == {}
+    assert_near(run(one, x)[0], evaluate(model, x)[0], "")
+    np.testing.assert_array_equal(run(two, x), run(one, x))
+
+
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 @pytest.mark.parametrize("classes", [1, 2, 21])
 def test_an_argmax_takes_the_first_maximum_and_shares_a_stage_with_its_scores(runtime, classes, dtype):
@@ -205,3 +235,31 @@ def test_nodes_that_old_runtimes_get_wrong_are_taken_even_alone(runtime):
         interpreter = load(model, runtime)
         assert why_left(interpreter) == {}
         assert_near(run(interpreter, x)[0], evaluate(model, x)[0], "")
+
+
+def test_a_model_that_writes_a_variable_runs_unfused(runtime):
+    net = MobileLayers(0)
+    pooled = net.max_pooling_with_argmax_2d(net.input((1, 4, 4, 2)))[0]
+    state = result(pooled)
+    state.extras["isVariable"] = True
+    y = net.add(pooled, state)
+    net.builtin("RELU", [y], [state])
+    interpreter = load(net.build(y), runtime, xnnpack=False)  # That of old runtimes crashes on such a model.
+    assert why_left(interpreter) == dict.fromkeys((1, 2), "the model writes a variable")
+    for count in (1, 2, 3):
+        assert (run(interpreter, np.ones((1, 4, 4, 2)))[0] == count).all()
+
+
+def test_a_crop_to_the_size_of_another_image_follows_a_resize(runtime):
+    net = MobileLayers(0)
+    image = net.input((1, None, None, 4), initial=(1, 8, 8, 4))
+    x = net.conv(net.pad(net.max_pooling_with_argmax_2d(image)[0], [(0, 0), (1, 1), (2, 0), (0, 0)]), 8, 3)
+    like = net.input((1, None, None, 1), initial=(1, 3, 5, 1))
+    bounds = [net.constant(np.int32([0] * 4)), net._shape(like), net.constant(np.int32([1] * 4))]
+    options = table("StridedSliceOptions", endMask=0b1001)
+    model = net.build(*net.builtin("STRIDED_SLICE", [x, *bounds], [result(x, (1, 3, 5, 8))], options))
+    interpreter = load(model, runtime)
+    assert list(why_left(interpreter)) == [3]  # The SHAPE.
+    for inputs in ((1, 8, 8, 4), (1, 3, 5, 1)), ((1, 20, 6, 4), (1, 11, 2, 1)):
+        values = [noise(shape) for shape in inputs]
+        assert_near(run(interpreter, *values)[0], evaluate(model, *values)[0], str(inputs))

@@ -133,6 +133,19 @@ def test_running_out_of_memory_is_an_error(runtime):
     assert "out of memory" in under_caps(load(model, runtime).allocate_tensors)
 
 
+def test_memory_is_given_back_after_a_resize_to_a_smaller_picture(runtime):
+    net = networks.Layers(0)
+    pooled, _ = net.pool(net.input((1, None, None, 1)))
+    wide = net.conv(pooled, 64)
+    # The wide tensor must exist whole, since every row of the output reads its first.
+    model = net.build(net.conv(net.add(wide, net.slice(wide, [0, 0], size=[1, 1])), 1))
+    interpreter = load(model, runtime)
+    run(interpreter, np.ones((1, 1024, 1024, 1)))
+    large = memory()[1]
+    run(interpreter, np.ones((1, 32, 32, 1)))
+    assert large - memory()[1] > 48 << 20
+
+
 def test_eight_interpreters_on_eight_threads(runtime, network):
     ways = WAYS * 2
     expected = [run(load(network, runtime, way, num_threads=2), X)[0] for way in ways]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "delegate/resolver.h"
 #include "tflite/context.h"
 
 namespace tflite_ops {
@@ -46,6 +47,20 @@ constexpr abi::Registration kRegistration = {
     .custom_name = "TfliteOpsDelegate",
     .version = 1};
 
+// The runtime cannot cut a graph that writes a variable into partitions. So our ops run as the resolver's do.
+Claim resolve_without_claiming(const Subgraph& subgraph) {
+  Claim claim;
+  for (const Subgraph::Node& node : subgraph.nodes) {
+    if (!node.available) continue;
+    if (node.ours) {
+      resolve_in_place(subgraph.context, node.index, *node.ours);
+    } else {
+      claim.left[node.index] = "the model writes a variable";
+    }
+  }
+  return claim;
+}
+
 std::vector<int> numbers_of(const Claim& claim) {
   std::vector<int> numbers;
   for (const auto& [number, node] : claim.taken) numbers.push_back(number);
@@ -68,7 +83,8 @@ void Delegate::take_nodes(abi::Context& context) {
   check_abi(context);
   const Subgraph subgraph(context);
   subgraph.check_pairs_are_whole();
-  const Claim claim = claim_nodes(subgraph, fuse_);
+  const Claim claim =
+      subgraph.writes_a_variable() ? resolve_without_claiming(subgraph) : claim_nodes(subgraph, fuse_);
 
   const std::lock_guard lock(mutex_);
   if (!first_context_) first_context_ = &context;

@@ -62,15 +62,27 @@ Graph typical_graph(const abi::Context& context, const std::vector<Node>& run, c
   return with_shapes(bound.graph);
 }
 
+double fused_cycles(const FusedGraph& fused) {
+  double cycles = 0;
+  std::map<int, int> readers;
+  for (const auto& group : fused.groups) {
+    cycles += group->work(fused.tensors).cycles();
+    for (int tensor : group->reads()) ++readers[tensor];
+  }
+  for (const auto& [tensor, count] : readers) {
+    if (tensor == kNoTensor || count > 1 || !fused.tensors.is_internal(tensor)) continue;
+    cycles -= profile().costs.handed_on_saving * pass_over(fused.tensors, {tensor}, {tensor}).cycles();
+  }
+  return cycles;
+}
+
 // The cycles of the run if we take it, over those if we do not.
 double relative_cycles(const Subgraph& subgraph, const std::vector<Node>& run) {
   const Borders borders = find_borders(subgraph, run);
   const Graph graph = typical_graph(subgraph.context, run, borders.outputs);
-  const FusedGraph fused = fuse(graph);
   const double handover = profile().costs.handover_cycles;
-  double taken = handover * static_cast<double>(borders.if_taken.size());
+  const double taken = fused_cycles(fuse(graph)) + handover * static_cast<double>(borders.if_taken.size());
   double left = handover * static_cast<double>(borders.if_left.size());
-  for (const auto& group : fused.groups) taken += group->work(fused.tensors).cycles();
   for (const Node& node : graph.nodes) left += node.layer->unfused_work(node, graph.tensors).cycles();
   return taken / std::max(left, 1.0);
 }

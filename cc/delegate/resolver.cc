@@ -82,6 +82,22 @@ const abi::Registration* find_registration(const char* name) {
   return op ? kAll[static_cast<int>(*op)] : nullptr;
 }
 
+void resolve_in_place(abi::Context& context, int index, CustomOp op) {
+  abi::Node* node;
+  abi::Registration* theirs;
+  if (context.GetNodeAndRegistration(&context, index, &node, &theirs) != abi::kOk)
+    fail("tflite-ops: the runtime has no node ", index);
+  if (theirs->free) theirs->free(&context, node->user_data);
+  // Field by field, as the runtime's struct may be shorter than ours.
+  const abi::Registration& ours = *find_registration(name_of(op));
+  theirs->init = ours.init;
+  theirs->free = ours.free;
+  theirs->prepare = ours.prepare;
+  theirs->invoke = ours.invoke;
+  theirs->custom_name = ours.custom_name;
+  node->user_data = ours.init(&context, nullptr, 0);
+}
+
 void extend_resolver(void* resolver) {
   if (!resolver) fail("the op resolver is null");
   void* const* original = slots_of(resolver);

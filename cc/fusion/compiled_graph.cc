@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/platform.h"
+#include "fusion/lead_ins.h"
 #include "fusion/schedule.h"
 
 namespace tflite_ops {
@@ -11,7 +12,6 @@ namespace {
 
 // Memory is reused, so margins are cleared whenever their rows are written.
 void clear_margins(const Placement& place, const Rows& rows, Range written) {
-  if (place.stride == place.row_bytes) return;
   for (int64_t row = written.begin; row < written.end; ++row) {
     std::memset(rows.row<char>(row) - place.left, 0, place.left);
     std::memset(rows.row<char>(row) + place.row_bytes, 0, place.right);
@@ -52,7 +52,12 @@ class CompiledGraph::Memory final : public TaskMemory {
     }
     if (place.home == Placement::Home::kArena)
       return Rows::at(arena_ + place.offset + place.left, place.stride);
-    return Rows::at(scratch_ + place.offset + place.left, place.stride, place.rows / bands_ * first_band_);
+    const char* first = scratch_ + place.offset + place.left;
+    if (place.home == Placement::Home::kScratch)
+      return Rows::at(first, place.stride, place.rows / bands_ * first_band_);
+    Rows ring = Rows::at(first, place.stride);
+    ring.mask = place.ring_rows - 1;
+    return ring;
   }
 
   bool read_soon(int tensor) const override { return plan_.placements[tensor].read_in_stage; }
@@ -99,26 +104,40 @@ void CompiledGraph::run(const std::vector<void*>& data) {
     const Stage& stage = stages_.stages[s];
     for (size_t i = stage.begin; i < stage.end; ++i)
       steps_[i]->begin(Memory(*this, data, stage, 0, 0), threads);
-    threads.run(stage.bands, stage.bands_per_task, [&](Range bands, int thread) {
-      run_task(stage, Memory(*this, data, stage, bands.begin, thread), bands);
-    });
+    threads.run(stage.bands, stage.bands_per_task,
+                [&](Range bands, int thread) { run_task(stage, data, bands, thread); });
     const double end = seconds_now();
     report_[s].seconds += end - start;
     start = end;
   }
 }
 
-void CompiledGraph::run_task(const Stage& stage, const Memory& memory, Range bands) const {
-  const auto share_of = [&](int64_t total) {
-    return Range{total * bands.begin / stage.bands, total * bands.end / stage.bands};
-  };
-  for (size_t i = stage.begin; i < stage.end; ++i) {
-    const Step& step = *steps_[i];
-    step.run(memory, share_of(step.bands));
-    const int output = step.writes[0].tensor;
-    const Placement& place = memory_.placements[output];
-    clear_margins(place, memory.rows(output), share_of(place.rows));
+void CompiledGraph::run_task(const Stage& stage, const std::vector<void*>& data, Range bands,
+                             int thread) const {
+  int64_t done[Stage::kMostLeadIns] =
+      {};  // Each lead-in's ring still has the bands before this that are needed.
+  for (int64_t first = bands.begin; first < bands.end; first += stage.bands_per_slab) {
+    const Range slab = {first, lesser(first + stage.bands_per_slab, bands.end)};
+    const Memory memory(*this, data, stage, first, thread);
+    Range needs[Stage::kMostLeadIns];
+    find_needs(steps_, stage, slab, needs);
+    for (size_t i = 0; i < stage.lead_ins.size(); ++i) {
+      run_step(*steps_[stage.begin + i], memory, {greater(needs[i].begin, done[i]), needs[i].end});
+      done[i] = needs[i].end;
+    }
+    for (size_t i = stage.begin + stage.lead_ins.size(); i < stage.end; ++i)
+      run_step(*steps_[i], memory, stage.share_of(steps_[i]->bands, slab));
   }
+}
+
+void CompiledGraph::run_step(const Step& step, const Memory& memory, Range bands) const {
+  if (bands.size() <= 0) return;
+  step.run(memory, bands);
+  const int output = step.writes[0].tensor;
+  const Placement& place = memory_.placements[output];
+  if (place.stride == place.row_bytes) return;
+  clear_margins(place, memory.rows(output),
+                {place.rows * bands.begin / step.bands, place.rows * bands.end / step.bands});
 }
 
 }  // namespace tflite_ops

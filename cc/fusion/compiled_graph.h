@@ -47,7 +47,8 @@ class CompiledGraph {
   class Memory;
 
   void start_report();
-  void run_task(const Stage& stage, const Memory& memory, Range bands) const;
+  void run_task(const Stage& stage, const std::vector<void*>& data, Range bands, int thread) const;
+  void run_step(const Step& step, const Memory& memory, Range bands) const;
 
   std::shared_ptr<Workspace> workspace_;
   std::shared_ptr<const int64_t> reservation_;

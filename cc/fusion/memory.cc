@@ -50,6 +50,9 @@ class Planner {
       place.left = std::max(place.left, round_up(use.margins.left * pixel_bytes, kCacheLine));
       place.right = std::max(place.right, use.margins.right * pixel_bytes);
     }
+    if (stages_[stage].is_lead_in(step))
+      plan_.placements[steps_[step]->writes[0].tensor].ring_rows =
+          stages_[stage].lead_ins[step - stages_[stage].begin].ring_rows;
     for (const Use& use : steps_[step]->writes)
       lives_[use.tensor] = {.written = true, .first_stage = stage, .last_stage = stage, .last_step = step};
   }
@@ -64,7 +67,7 @@ class Planner {
     const Life& life = lives_[tensor];
     if (!tensors_.is_internal(tensor) || !life.written) return;
     const bool stays_in_task = life.first_stage == life.last_stage && stages_[life.first_stage].bands > 0;
-    place.home = stays_in_task ? Home::kScratch : Home::kArena;
+    place.home = place.ring_rows > 0 ? Home::kRing : stays_in_task ? Home::kScratch : Home::kArena;
   }
 
   // First fit from `start` on, largest first. Returns the end of the memory used.
@@ -101,8 +104,10 @@ class Planner {
       for (size_t step = stage.begin; step < stage.end; ++step) {
         for (const Use& use : steps_[step]->writes) {
           const Placement& place = plan_.placements[use.tensor];
+          if (place.home == Home::kRing)
+            leases.push_back({bytes_of(use.tensor, place.ring_rows), stage.begin, stage.end, {use.tensor}});
           if (place.home != Home::kScratch) continue;
-          leases.push_back({.bytes = bytes_of(use.tensor, place.rows / stage.bands * stage.bands_per_task),
+          leases.push_back({.bytes = bytes_of(use.tensor, place.rows / stage.bands * stage.bands_per_slab),
                             .first = step,
                             .last = lives_[use.tensor].last_step,
                             .tensors = {use.tensor}});
@@ -123,7 +128,8 @@ class Planner {
     if (from.home != Home::kArena || !same_rows) return false;
     for (size_t i = stage.begin; i <= step; ++i) {
       for (const Use& use : steps_[i]->reads) {
-        if (use.tensor == residual && !stays_in_band(tensors_, *steps_[i], use)) return false;
+        if (use.tensor == residual && (stage.is_lead_in(i) || !stays_in_band(tensors_, *steps_[i], use)))
+          return false;
       }
     }
     return true;

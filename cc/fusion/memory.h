@@ -9,11 +9,12 @@ struct Placement {
   enum class Home {
     kRuntime,  // An input or an output.
     kArena,    // Whole, for as long as a later stage reads it.
-    kScratch,  // One task's rows per thread, as it never leaves its stage.
+    kScratch,  // One slab's rows per thread, as it never leaves its stage.
+    kRing,     // A lead-in's last few rows, per thread.
   };
   Home home = Home::kRuntime;
   int64_t offset = 0;  // Of its first row's left margin.
-  int64_t rows = 1;
+  int64_t rows = 1, ring_rows = 0;
   int64_t left = 0, row_bytes = 0, right = 0;  // A row and its margins, in bytes.
   int64_t stride = 0;
   bool read_in_stage = false;  // Whether the stage that writes it also reads it.

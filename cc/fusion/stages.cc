@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "fusion/lead_ins.h"
 #include "fusion/work.h"
 #include "kernels/table.h"
 
@@ -103,7 +104,12 @@ StagePlan plan_stages(const Tensors& tensors, const Steps& steps, int threads) {
   double cycles = 0;
   for (const Stage& stage : plan.stages) cycles += work_of(tensors, steps, stage).cycles();
   plan.threads = cycles < profile().costs.least_threaded_cycles ? 1 : threads;
-  for (Stage& stage : plan.stages) stage.bands_per_task = bands_per_task(tensors, steps, stage, plan.threads);
+  plan.stages = with_lead_ins(tensors, steps, plan.stages, plan.threads);
+  for (Stage& stage : plan.stages) {
+    if (!stage.lead_ins.empty()) continue;
+    stage.bands_per_task = bands_per_task(tensors, steps, stage, plan.threads);
+    stage.bands_per_slab = stage.bands_per_task;
+  }
   return plan;
 }
 

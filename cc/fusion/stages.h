@@ -5,11 +5,32 @@
 
 namespace tflite_ops {
 
-// Steps that pass a band of rows from one to the next while it is in the cache. Threads meet between stages.
+// A step that runs ahead of its readers. See lead_ins.h.
+struct LeadIn {
+  struct Reader {
+    size_t step;
+    Reach reach;
+  };
+  std::vector<Reader> readers;
+  int64_t ring_rows = 0;  // A power of two.
+};
+
+// Steps that pass rows from one to the next while they are in the cache. Threads meet between stages.
 struct Stage {
+  static constexpr size_t kMostLeadIns = 12;
+
   size_t begin, end;  // Its steps.
-  int64_t bands;      // How many equal bands all of them can be cut into; 0 for a step that has none.
-  int64_t bands_per_task = 1;
+  int64_t bands;  // How many equal bands all but its lead-ins can be cut into; 0 for a step that has none.
+  std::vector<LeadIn> lead_ins;  // Its first steps.
+  int64_t bands_per_task = 1;    // What a thread takes at once,
+  int64_t bands_per_slab = 1;    // and what of that goes through the steps at once.
+
+  bool is_lead_in(size_t step) const { return step < begin + lead_ins.size(); }
+
+  // The part of a step's bands, or of a tensor's rows, that goes with these bands of the stage.
+  Range share_of(int64_t total, Range part) const {
+    return {total / bands * part.begin, total / bands * part.end};
+  }
 };
 
 struct StagePlan {

@@ -58,6 +58,8 @@ class Step {
   std::vector<Use> reads, writes;
   int64_t bands = 0;             // Over the whole batch; 0 if `begin` does all the work.
   int overwritable = kNoTensor;  // A tensor whose memory the output may take.
+  bool needs_linear_rows =
+      false;  // Whether it finds rows by their distance from the first, so not in a ring.
   int64_t scratch_bytes = 0, weight_bytes = 0;
   double products = 0;  // Multiply-adds.
 };

@@ -13,6 +13,7 @@ struct Caches {
   int64_t frame_tile_bytes = 24 << 10;     // The source columns of a tile of a frame that is being scaled.
   int64_t task_bytes = 320 << 10;          // Second level: the rows of one task,
   int64_t stage_weight_bytes = 256 << 10;  // and beside them the weights of its stage.
+  int64_t slab_bytes = 320 << 10;          // All that a stage with lead-ins holds at once.
   int64_t window_task_bytes = 256 << 10;   // One task of a lone pool or unpool.
   int64_t stream_bytes = 12 << 20;         // Last level: a larger output has left it before it is read.
 };
@@ -21,6 +22,9 @@ struct Costs {
   // What whole layers sustain.
   double products_per_cycle;
   double bytes_per_cycle = 16;
+
+  // The share of its cost that we save on a tensor which one group hands to one other, mostly in the cache.
+  double handed_on_saving = 0;
 
   // For each tensor that passes between us and the runtime: another call, and cold caches.
   double handover_cycles = 20000;
@@ -67,14 +71,15 @@ inline constexpr Profile kProfile = {
 namespace avx2 {
 inline constexpr Profile kProfile = {
     .registers = 16,
-    .costs = {.products_per_cycle = 16},
+    .costs = {.products_per_cycle = 16, .handed_on_saving = 0.5},
     .tiles = {{0, 1}, {0, 2}, {1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 2}, {4, 1}, {4, 2}}};
 }
 
 namespace avx512 {
 inline constexpr Profile kProfile = {
     .registers = 32,
-    .costs = {.products_per_cycle = 16},
+    .caches = {.slab_bytes = 768 << 10},
+    .costs = {.products_per_cycle = 16, .handed_on_saving = 0.5},
     .tiles = {{0, 1}, {0, 2}, {1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 2}, {4, 1}, {4, 2}, {8, 1}, {8, 2}, {1, 4}}};
 }
 

@@ -16,6 +16,7 @@ class PoolStep final : public Step {
       : pool_(window, tensors.spec(input), tensors.spec(outputs[1]).type) {
     const Geometry& g = pool_.plan().geometry;
     kernel = "pool";
+    needs_linear_rows = true;
     reads = {{input, Reach::of_window(g.y)}};
     writes = {{outputs[0], Reach::own_rows()}, {outputs[1], Reach::own_rows()}};
     if (window.is_over_images()) bands = pooled_rows(g);

@@ -1,4 +1,5 @@
-// SLICE, and STRIDED_SLICE with steps of one: x -> y.
+// SLICE, and STRIDED_SLICE with steps of one: x -> y. If its ends are the SHAPE of an image, that image is a
+// second input, which is only measured.
 #include <algorithm>
 #include <array>
 
@@ -14,7 +15,8 @@ constexpr int64_t kToTheEnd = INT32_MAX;
 // A slice of one axis. Negative bounds count from the end, and bounds past the end stop there.
 struct Bounds {
   int64_t begin = 0, end = kToTheEnd;
-  bool must_fit = false;  // Whether a bound past the end is an error instead.
+  bool must_fit = false;     // Whether a bound past the end is an error instead.
+  bool is_measured = false;  // Whether `end` is the second input's size.
 
   Range within(int64_t size) const {
     if (must_fit && (begin > size || (end > size && end != kToTheEnd)))
@@ -32,17 +34,17 @@ class SliceLayer final : public Layer {
 
   Shape output_shape(const Node& node, const Tensors& tensors) const override {
     Shape shape = tensors.image_shape(node.inputs[0]);
-    for (size_t axis = 0; axis < kImageRank; ++axis) shape[axis] = bounds_[axis].within(shape[axis]).size();
+    for (size_t axis = 0; axis < kImageRank; ++axis) shape[axis] = range_of(node, tensors, axis).size();
     return shape;
   }
 
   Work unfused_work(const Node& node, const Tensors& tensors) const override {
-    return pass_over(tensors, node);
+    return pass_over(tensors, {node.inputs[0]}, node.outputs);
   }
 
   void fuse(const Node& node, Fuser& fuser) const override {
     const Shape input = fuser.tensors().shape(node.inputs[0]);
-    const auto range = [&](size_t axis) { return bounds_[axis].within(input[axis]); };
+    const auto range = [&](size_t axis) { return range_of(node, fuser.tensors(), axis); };
     if (fuse_crop(fuser, node, range(kHeight).begin, range(kWidth).begin)) return;
     CopyGroup copy(fuser.tensors(), node.inputs[0]);
     for (size_t axis : {kBatch, kHeight, kWidth}) {
@@ -57,6 +59,12 @@ class SliceLayer final : public Layer {
   }
 
  private:
+  Range range_of(const Node& node, const Tensors& tensors, size_t axis) const {
+    Bounds bounds = bounds_[axis];
+    if (bounds.is_measured) bounds.end = tensors.image_shape(node.inputs[1])[axis];
+    return bounds.within(tensors.shape(node.inputs[0])[axis]);
+  }
+
   std::array<Bounds, kImageRank> bounds_;
 };
 
@@ -85,13 +93,18 @@ Node read_strided_slice(const BuiltinReader& node) {
           "it has an ellipsis, an offset, or axes that come or go");
   require(node.integers(3, kImageRank) == Shape(kImageRank, 1), "it has a step other than 1");
   const Shape first = node.integers(1, kImageRank);
-  const Shape end = node.integers(2, kImageRank);
+  const int measured = node.measured_image(2);
+  const Shape end = measured == kNoTensor ? node.integers(2, kImageRank) : Shape(kImageRank, 0);
   std::array<Bounds, kImageRank> bounds;
   for (size_t i = 0; i < kImageRank; ++i) {
     if (!(options.begin_mask >> i & 1)) bounds[i].begin = first[i];
-    if (!(options.end_mask >> i & 1)) bounds[i].end = end[i];
+    if (options.end_mask >> i & 1) continue;
+    bounds[i].end = end[i];
+    bounds[i].is_measured = measured != kNoTensor;
   }
-  return node.make({image}, std::make_shared<SliceLayer>(bounds));
+  std::vector<int> inputs = {image};
+  if (measured != kNoTensor) inputs.push_back(measured);
+  return node.make(inputs, std::make_shared<SliceLayer>(bounds));
 }
 
 }  // namespace tflite_ops

@@ -10,8 +10,9 @@ constexpr int64_t kLineFloats = kCacheLine / kFloatBytes;
 
 // A tensor whose rows, counted through the whole batch, may have gaps between them.
 struct Rows {
-  uintptr_t start = 0;  // An integer, as row 0 may lie outside the memory that holds the rows in use.
-  int64_t stride = 0;   // In bytes.
+  uintptr_t start = 0;       // An integer, as row 0 may lie outside the memory that holds the rows in use.
+  int64_t stride = 0;        // In bytes.
+  int64_t mask = INT64_MAX;  // In a ring, one less than its number of rows.
 
   // `memory` is where row `first` lies.
   static Rows at(const void* memory, int64_t stride, int64_t first = 0) {
@@ -20,8 +21,11 @@ struct Rows {
 
   template <class T = float>
   T* row(int64_t index) const {
-    return reinterpret_cast<T*>(start + static_cast<uintptr_t>(index * stride));
+    return reinterpret_cast<T*>(start + static_cast<uintptr_t>((index & mask) * stride));
   }
+
+  // The last row that follows this one in memory, before a ring starts again.
+  int64_t last_in_line(int64_t index) const { return index | mask; }
 };
 
 // Zero pixels on either side of each row.

@@ -48,6 +48,7 @@ enum Builtin : int32_t {
   kSlice = 65,
   kTransposeConv = 67,
   kExpandDims = 70,
+  kShape = 77,
 };
 
 // `size` ints follow. The runtime frees the arrays that it is given with `free`.

@@ -22,7 +22,6 @@ bool BuiltinReader::is_image(int index) const {
 
 int BuiltinReader::image(int input) const {
   require(is_image(node_.input(input)), "its input is not a float32 tensor of rank 4");
-  require(!tensor(node_.input(input)).is_variable, "it reads a variable");
   return node_.input(input);
 }
 
@@ -52,6 +51,11 @@ Shape BuiltinReader::integers(int input, size_t count) const {
   return {values.begin(), values.end()};
 }
 
+int BuiltinReader::measured_image(int input) const {
+  const Subgraph::Node* shape = subgraph_.producer(node_.input(input));
+  return shape && shape->builtin == abi::kShape && is_image(shape->input(0)) ? shape->input(0) : kNoTensor;
+}
+
 Node BuiltinReader::make(std::vector<int> inputs, std::shared_ptr<const Layer> layer) const {
   Node node = make(std::move(inputs), std::move(layer), {Type::kFloat32});
   require(is_image(node.outputs[0]), "its output does not have rank 4");
@@ -64,7 +68,6 @@ Node BuiltinReader::make(std::vector<int> inputs, std::shared_ptr<const Layer> l
   require(outputs.size() == 1, "it does not have one output");
   require(std::count(types.begin(), types.end(), type_of(tensor(outputs[0]))),
           "its output has another type than we give");
-  require(!tensor(outputs[0]).is_variable, "it writes a variable");
   return {.inputs = std::move(inputs), .outputs = outputs, .layer = std::move(layer)};
 }
 

@@ -48,6 +48,9 @@ class BuiltinReader {
   // The values of an int32 constant.
   Shape integers(int input, size_t count) const;
 
+  // The image whose SHAPE an input is, or kNoTensor.
+  int measured_image(int input) const;
+
   // The node of a layer that gives one image.
   Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer) const;
 

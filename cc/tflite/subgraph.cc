@@ -71,6 +71,12 @@ const Subgraph::Node* Subgraph::index_source(int indices) const {
   return source;
 }
 
+bool Subgraph::writes_a_variable() const {
+  return std::any_of(producers_.begin(), producers_.end(), [this](const auto& written) {
+    return written.first != kNoTensor && tensor_at(context, written.first).is_variable;
+  });
+}
+
 void Subgraph::check_pairs_are_whole() const {
   for (const Node& node : nodes) {
     if (node.ours != CustomOp::kStandardUnpool && node.ours != CustomOp::kOwnUnpool) continue;

@@ -33,6 +33,8 @@ class Subgraph {
   // The node that computes a tensor of indices, looking through those that only move or cast values.
   const Node* index_source(int indices) const;
 
+  bool writes_a_variable() const;
+
   // Fails if another delegate has one half of a standard pair, since it has its own idea of the indices.
   void check_pairs_are_whole() const;
 

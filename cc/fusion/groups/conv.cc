@@ -104,6 +104,7 @@ class ListValuesStep final : public Step {
   ListValuesStep(const UnpoolGroup& unpool, std::shared_ptr<SparseConv> conv, int lists)
       : conv_(std::move(conv)), name_(unpool.name) {
     kernel = "list values";
+    needs_linear_rows = true;
     reads = {{unpool.values, Reach::own_rows()}, {unpool.indices, Reach::own_rows()}};
     writes = {{lists, Reach::own_rows()}};
     bands = pooled_rows(conv_->geometry());
@@ -160,7 +161,10 @@ void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
   auto conv = std::make_shared<WinogradConv>(group.spec, weights_of(group, tensors).data(),
                                              bias_of(group, tensors).data());
   std::vector<Use> sources;
-  for (int source : group.sources) sources.push_back({source, Reach::any_row()});
+  Reach reach = Reach::of_window(group.spec.y);
+  reach.step = conv->tile_rows_are_bands() ? conv->tile_height() : 0;
+  reach.count += conv->tile_height() - 1;
+  for (int source : group.sources) sources.push_back({source, reach});
   schedule.add(std::make_unique<ConvStep<WinogradConv>>("winograd conv", group, tensors, conv, sources));
 }
 

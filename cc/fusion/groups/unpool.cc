@@ -12,6 +12,7 @@ class UnpoolStep final : public Step {
       : unpool_(group.make_op(tensors)), name_(group.name) {
     const Geometry& g = unpool_.plan().geometry;
     kernel = "unpool";
+    needs_linear_rows = true;
     reads = {{group.values, Reach::own_rows()}, {group.indices, Reach::own_rows()}};
     writes = {{group.outputs[0], Reach::own_rows(g.y.stride)}};
     if (group.window.is_over_images() && unpool_.splits_into_rows()) bands = pooled_rows(g);

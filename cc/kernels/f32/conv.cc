@@ -25,7 +25,13 @@ struct Tile {
       const float* input = segment->input + pixel * stride;
       const float* weights = block + segment->weights;
       if constexpr (Fold == TileShape::kDepthwise) {
-        step(sums, input + channel, stride, weights);
+        if (segment->length == 3) {
+          slide<3>(sums, input + channel, stride, weights);
+        } else if (segment->length == 5) {
+          slide<5>(sums, input + channel, stride, weights);
+        } else {
+          step(sums, input + channel, stride, weights);
+        }
       } else {
         const float* end = input + segment->length;
         do {
@@ -51,6 +57,31 @@ struct Tile {
       const Floats x =
           Fold == TileShape::kDepthwise ? load<Floats>(from + i % Vectors * kFloats) : broadcast<kFold>(from);
       sums[i] = multiply_add(x, weight[i % Vectors], sums[i]);
+    }
+  }
+
+  // A depthwise kernel row whose taps are as far apart as its outputs. Each input is read once for them all.
+  template <int Taps>
+  [[gnu::always_inline]] static void slide(Floats (&sums)[kSums], const float* input, ptrdiff_t stride,
+                                           const float* weights) {
+    TFLITE_OPS_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      Floats weight[Taps];
+      TFLITE_OPS_UNROLL
+      for (int tap = 0; tap < Taps; ++tap)
+        weight[tap] = load<Floats>(weights + (tap * Vectors + v) * kFloats);
+      const float* from = input + v * kFloats;
+      TFLITE_OPS_UNROLL
+      for (int column = 0; column < Pixels + Taps - 1; ++column) {
+        if (column > 0) from = pinned(from + stride);
+        const Floats x = load<Floats>(from);
+        TFLITE_OPS_UNROLL
+        for (int tap = 0; tap < Taps; ++tap) {
+          const int pixel = column - tap;
+          if (pixel < 0 || pixel >= Pixels) continue;
+          sums[pixel * Vectors + v] = multiply_add(x, weight[tap], sums[pixel * Vectors + v]);
+        }
+      }
     }
   }
 

@@ -40,7 +40,7 @@ using FinishKernel = void(const Epilogue& epilogue, const float* sums, int64_t s
 struct Segment {
   const float* input;
   int64_t stride;   // From one pixel of the run to the next.
-  int32_t length;   // A multiple of the tile's fold.
+  int32_t length;   // A multiple of the tile's fold. If depthwise, 1, 3 or 5 taps that are a stride apart.
   int32_t weights;  // Where its weights start within a block.
 };
 

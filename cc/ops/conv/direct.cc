@@ -22,8 +22,8 @@ DirectConv::DirectConv(ConvSpec spec, bool may_merge)
       most_segments_ = std::max<int64_t>(most_segments_, y.taps * x.taps * spec_.sources.size());
     }
   }
-  const int64_t panel_blocks = profile().caches.panel_bytes / kFloatBytes / largest_block;
-  panel_channels_ = tiling_.block_channels * std::max<int64_t>(panel_blocks, 1);
+  panel_blocks_ = std::max<int64_t>(profile().caches.panel_bytes / kFloatBytes / largest_block, 1);
+  panel_channels_ = tiling_.block_channels * panel_blocks_;
   packed_ = Buffer<float>(packed_size_);
   if (!tiling_.has_zero_weights(spec_)) return;
   unmerged_ = std::make_unique<DirectConv>(spec_, false);
@@ -96,7 +96,7 @@ int64_t DirectConv::list_segments(const Part& part, const ConvData& data, int64_
       const int64_t column = x.first_input + i * x.tap_spacing;
       for (size_t s = 0; s < spec_.sources.size(); ++s) {
         const ChannelSpan& source = spec_.sources[s];
-        const int64_t length = spec_.kind == ConvKind::kDepthwise ? 1 : taps_at_once * source.count;
+        const int64_t length = taps_at_once * (spec_.kind == ConvKind::kDepthwise ? 1 : source.count);
         if (row >= 0 && row < spec_.y.input) {
           const float* pixels = data.sources[s].row(image * spec_.y.input + row);
           segments[count++] = {.input = pixels + column * source.pixel_stride + source.first,
@@ -124,6 +124,31 @@ bool DirectConv::rows_join(const ConvData& data) const {
          (spec_.residual_channels == 0 || gapless(data.residual, spec_.residual_channels));
 }
 
+int64_t DirectConv::last_in_line(const ConvData& data, int64_t row) const {
+  int64_t last = std::min(data.output.last_in_line(row), data.residual.last_in_line(row));
+  for (size_t i = 0; i < spec_.sources.size(); ++i) last = std::min(last, data.sources[i].last_in_line(row));
+  return last;
+}
+
+void DirectConv::multiply(const float* input, int64_t pixels, float* output) const {
+  const ChannelSpan& source = spec_.sources.front();
+  const Segment segment = {.input = input,
+                           .stride = source.pixel_stride,
+                           .length = static_cast<int32_t>(source.count),
+                           .weights = static_cast<int32_t>(tiling_.block_lanes)};
+  ConvRun run = {.segments = &segment,
+                 .segment_count = 1,
+                 .pixels = pixels,
+                 .weights = packed_.get(),
+                 .block_size = parts_.front().block_size,
+                 .epilogue = {.output = output, .output_stride = spec_.channels}};
+  for (int64_t first = 0; first < spec_.channels; first += panel_channels_) {
+    run.channels = {first, std::min(first + panel_channels_, spec_.channels)};
+    kernel_(run);
+    run.weights += panel_blocks_ * run.block_size;
+  }
+}
+
 bool DirectConv::reads_only_finite_values(const ConvData& data, Range rows) const {
   const ConvAxis& y = spec_.y;
   int64_t next = 0;  // The first input row that is yet to be looked at.
@@ -144,10 +169,14 @@ bool DirectConv::reads_only_finite_values(const ConvData& data, Range rows) cons
 
 void DirectConv::run(const ConvData& data, Range rows) const {
   if (unmerged_ && !reads_only_finite_values(data, rows)) return unmerged_->run(data, rows);
-  const int64_t joined = rows_join(data) ? rows.size() : 1;
+  const bool joins = rows_join(data);
   for (int64_t first = 0; first < merged_channels(); first += panel_channels_) {
     const Range panel = {first, std::min(first + panel_channels_, merged_channels())};
-    for (int64_t row = rows.begin; row < rows.end; row += joined) run_row(data, row, joined, panel);
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t joined = joins ? std::min(last_in_line(data, row), rows.end - 1) - row + 1 : 1;
+      run_row(data, row, joined, panel);
+      row += joined;
+    }
   }
 }
 

@@ -21,6 +21,10 @@ class DirectConv {
 
   void run(const ConvData& data, Range output_rows) const;
 
+  // A shorter way for a dense 1x1 convolution of one source, with no epilogue: any number of pixels in a
+  // line.
+  void multiply(const float* input, int64_t pixels, float* output) const;
+
  private:
   // An ordinary convolution that gives one phase of each axis.
   struct Part {
@@ -36,6 +40,7 @@ class DirectConv {
   int64_t list_segments(const Part& part, const ConvData& data, int64_t image, int64_t output,
                         Segment* segments) const;
   bool reads_only_finite_values(const ConvData& data, Range output_rows) const;
+  int64_t last_in_line(const ConvData& data, int64_t row) const;
   bool rows_join(const ConvData& data) const;
   void run_row(const ConvData& data, int64_t row, int64_t joined, Range channels) const;
 
@@ -43,8 +48,8 @@ class DirectConv {
   Tiling tiling_;
   ConvKernel* kernel_;
   PackedEpilogue epilogue_;
-  std::vector<Part> parts_;     // By y phase, then x phase.
-  int64_t panel_channels_ = 0;  // Of one pass along a row.
+  std::vector<Part> parts_;                        // By y phase, then x phase.
+  int64_t panel_blocks_ = 0, panel_channels_ = 0;  // Of one pass along a row.
   int64_t most_segments_ = 0, packed_size_ = 0;
   Buffer<float> packed_;
   // Zero times infinity is NaN. So if there are zero weights, rows that are not all finite take this form.

@@ -140,8 +140,8 @@ bool Tiling::has_zero_weights(const ConvSpec& spec) const {
 }
 
 bool reads_taps_at_once(const ConvSpec& spec, const Phase& x) {
-  return spec.kind != ConvKind::kDepthwise && spec.sources.size() == 1 && spec.sources[0].is_all() &&
-         x.tap_spacing == 1;
+  if (spec.kind == ConvKind::kDepthwise) return x.tap_spacing == x.input_step && (x.taps == 3 || x.taps == 5);
+  return spec.sources.size() == 1 && spec.sources[0].is_all() && x.tap_spacing == 1;
 }
 
 }  // namespace tflite_ops

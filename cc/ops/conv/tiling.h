@@ -29,7 +29,7 @@ struct Tiling {
   int64_t block_lanes;     // and the lanes that takes.
 };
 
-// Whether the taps of one kernel row lie side by side in memory.
+// Whether the taps of one kernel row make one segment.
 bool reads_taps_at_once(const ConvSpec& spec, const Phase& x);
 
 }  // namespace tflite_ops

@@ -121,9 +121,7 @@ void WinogradConv::pack(const float* weights, const float* bias) {
       evaluated.assign(spec_.channels * depth, 0);
       for (int64_t output = 0; output < spec_.channels; ++output)
         evaluate_weights(weights + output * kernel_size, row_point, column_point, &evaluated[output * depth]);
-      // Each tile is a row of one pixel, so that any number of them join into a run.
-      const ConvSpec over_tiles = {.y = {.input = batch_, .output = batch_},
-                                   .sources = {{.first = 0, .count = depth, .pixel_stride = term_stride_}},
+      const ConvSpec over_tiles = {.sources = {{.first = 0, .count = depth, .pixel_stride = term_stride_}},
                                    .channels = spec_.channels};
       const bool has_bias = row_point == unit_point(y_.points) && column_point == unit_point(x_.points);
       points_.emplace_back(over_tiles).pack(evaluated.data(), has_bias ? bias : nullptr);
@@ -157,10 +155,9 @@ int64_t WinogradConv::weight_bytes() const {
   return sum;
 }
 
-// The planes, and the points' own memory.
 int64_t WinogradConv::scratch_bytes() const {
   const auto points = static_cast<int64_t>(points_.size());
-  return (points + 1) * plane_ * kFloatBytes + points_.front().scratch_bytes();
+  return (points + 1) * plane_ * kFloatBytes;
 }
 
 void WinogradConv::transform_inputs(const ConvData& data, const Strip& strip, float* terms) const {
@@ -218,13 +215,8 @@ void WinogradConv::run_strips(const ConvData& data, const Strip* strips, int64_t
   int64_t tiles = 0;
   for (int64_t i = 0; i < count; tiles += strips[i++].tiles)
     transform_inputs(data, strips[i], terms + tiles * term_stride_);
-  for (size_t point = 0; point < points_.size(); ++point) {
-    const Rows source = Rows::at(terms + point * plane_, term_stride_ * kFloatBytes);
-    const ConvData over_tiles = {.sources = &source,
-                                 .output = Rows::at(products + point * plane_, spec_.channels * kFloatBytes),
-                                 .scratch = terms + points_.size() * plane_};
-    points_[point].run(over_tiles, {0, tiles});
-  }
+  for (size_t point = 0; point < points_.size(); ++point)
+    points_[point].multiply(terms + point * plane_, tiles, products + point * plane_);
   for (int64_t i = 0; i < count; products += strips[i++].tiles * spec_.channels)
     transform_outputs(data, strips[i], products);
 }
