@@ -79,6 +79,15 @@ def attention(self, image):
     return (cells @ weights.transpose(1, 2)).reshape(features.shape)
 
 
+def resized_if_needed(self, image):
+    """A branch on sizes, which the example does not take."""
+    skip = self.first(image)
+    up = F.interpolate(self.second(F.max_pool2d(skip, 2)), scale_factor=2)
+    if up.shape != skip.shape:
+        up = F.interpolate(up, skip.shape[2:], mode="bilinear")
+    return skip + up
+
+
 def unsized_unpool(self, image):
     """As in the first SegNets, which take only even widths."""
     values, indices = F.max_pool2d(self.first(image), 2, return_indices=True)

@@ -12,6 +12,7 @@ from torch_resizable import (
     EXAMPLE,
     Together,
     convolution,
+    resized_if_needed,
     scatter_unpool,
     unsized_unpool,
     with_computed_sizes,
@@ -69,6 +70,11 @@ def test_pads_crops_and_resizes_follow_the_picture():
     model = tflite_ops.convert(module, (torch.rand(EXAMPLE),), resizable=True)
     assert not any(node.is_custom for node in read_model(model).main.nodes)
     assert_matches(model, module)
+
+
+def test_a_resize_that_only_some_sizes_need():
+    module = Function(resized_if_needed, first=convolution(3), second=convolution())
+    assert_matches(tflite_ops.convert(module, (torch.rand(EXAMPLE),), resizable=True), module)
 
 
 def test_other_unpools():
