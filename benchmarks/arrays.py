@@ -18,8 +18,8 @@ from tflite_ops.timing import time_interleaved
 
 Calls = dict[str, Callable[[], object]]
 
-# Kernel, stride and padding, with channels-first shapes: a small, a medium and a large one, and then our worst,
-# which are many small planes, and channels that do not fill the vectors.
+# Kernel, stride and padding, with channels-first shapes: a small, a medium and a large one, and then our
+# worst, which are many small planes, and channels that do not fill the vectors.
 IMAGES = [(1, 16, 32, 32), (1, 64, 90, 120), (2, 64, 360, 480)]
 IMAGES += [(8, 512, 7, 7), (4, 256, 14, 14), (1, 128, 45, 61), (1, 20, 90, 120), (1, 3, 180, 240)]
 CASES = {
