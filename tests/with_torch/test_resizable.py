@@ -48,13 +48,14 @@ def test_enet_and_segnet_match_at_five_sizes():
     assert_matches(model, module)
 
 
-def test_every_convolution_and_unpool_is_fused():
+def test_convolutions_crops_and_unpools_are_fused():
     model = unpooling()[1]
     interpreter = running.load(model, "litert")
     running.run(interpreter, torch.rand(1, 3, 45, 60))
     ours = {number for group in groups(interpreter) for number in group.nodes}
     nodes = read_model(model).main.nodes
-    assert all(number in ours for number, node in enumerate(nodes) if node.is_custom or node.op == "CONV_2D")
+    left = {node.op for number, node in enumerate(nodes) if number not in ours}
+    assert left <= {"TRANSPOSE", "SHAPE", "PADV2"}
     indices = [node.outputs[1] for node in nodes if node.op == "TfliteOpsMaxPool"]
     assert [tensor.dtype.name for tensor in indices] == ["uint8"] * 4
     assert "MUL" not in op_counts(model), "the norm belongs in the transposed convolution"
