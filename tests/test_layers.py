@@ -91,6 +91,7 @@ class RandomGraph(MobileLayers):
         channels = x.shape[3]
         return self.pick(
             lambda: self.excite(x),
+            lambda: self.conv(self.resize(x, (23, 30)), self.pick(channels, 1), activation=self.activation()),
             lambda: self.inverted_residual(
                 x, channels, self.pick(1, 1, 2), 2, self.pick(3, 5), self.pick(True, False)
             ),

@@ -7,8 +7,9 @@
 
 namespace tflite_ops {
 
-// Lets a new convolution read through the padding, slice, concatenation or unpool that makes its input.
-void absorb_input(Fuser& fuser, ConvGroup& conv);
+// Adds a new convolution. It reads through any padding, slice, concatenation or unpool that makes its input,
+// or changes places with a resize.
+void fuse_conv(Fuser& fuser, const Node& node, ConvGroup conv);
 
 // These add a node that works on its first input, to the convolution that makes it where they can.
 

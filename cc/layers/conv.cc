@@ -52,8 +52,7 @@ class ConvLayer final : public Layer {
     conv.sources = {node.inputs[0]};
     conv.weights = node.inputs[1];
     conv.bias = node.optional_input(2);
-    absorb_input(fuser, conv);
-    fuser.add(std::move(conv), node);
+    fuse_conv(fuser, node, std::move(conv));
   }
 
  private:

@@ -42,6 +42,16 @@ class ProductLayer final : public Layer {
   }
 
   void fuse(const Node& node, Fuser& fuser) const override {
+    const Tensors& tensors = fuser.tensors();
+    for (int image : {0, 1}) {
+      const int factors = node.inputs[1 - image];
+      if (tensors.shape(factors) != Shape{1, 1, 1, tensors.channels(node.inputs[image])}) continue;
+      // As the weights of a 1x1 depthwise convolution, whose epilogue can then take the layers that follow.
+      ConvGroup conv = ConvGroup::passing_through(tensors, node.inputs[image]);
+      conv.weights = factors;
+      conv.spec.add_clamp(activation_);
+      return fuser.add(std::move(conv), node);
+    }
     fuser.add(ArithmeticGroup(Arithmetic::kMultiply, node.inputs, activation_), node);
   }
 

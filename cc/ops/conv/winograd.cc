@@ -10,8 +10,10 @@ namespace {
 constexpr int64_t kPieceTaps = 3;
 constexpr int64_t kMostTaps = 15;
 
-// With more pairs of input and output channels, the larger weights would show in peak memory.
+// With more pairs of input and output channels, the larger weights would show in peak memory, unless the
+// layer's input and output are large too.
 constexpr int64_t kFewPairs = 128 * 128;
+constexpr int64_t kMostWeightsPerElement = 4;
 
 constexpr double kMostRelativeCost = 0.9;
 
@@ -75,7 +77,8 @@ bool WinogradConv::suits(const ConvSpec& spec) {
   const int64_t pairs = spec.input_channels() * spec.channels;
   const int64_t elements =
       spec.y.input * spec.x.input * spec.input_channels() + spec.y.output * spec.x.output * spec.channels;
-  if (pairs > kFewPairs && pairs * spec.y.kernel * spec.x.kernel > elements) return false;
+  if (pairs > kFewPairs && pairs * spec.y.kernel * spec.x.kernel > kMostWeightsPerElement * elements)
+    return false;
   return relative_cost(spec) < kMostRelativeCost;
 }
 
