@@ -160,11 +160,15 @@ def test_layers_that_run_ahead_into_rings_match_their_definitions(runtime):
     assert any("conv + depthwise" in chain for chain in chains)
 
 
-@pytest.mark.parametrize(
-    "make",
-    [mobile_networks.mobilenet_unet, lambda: mobile_networks.unet(96, (16, 32, 64))],
-    ids=["mobilenet", "unet"],
-)
+def mobile_blocks():
+    net = MobileLayers(0)
+    x = net.act(net.conv(net.image(192, 1), 16, 3, stride=2))
+    for channels, stride in ((16, 1), (24, 2), (24, 1)):
+        x = net.inverted_residual(x, channels, stride, expansion=3, swish=True)
+    return net.build(net.softmax(net.conv(net.resize(x, (192, 192)), 2)))
+
+
+@pytest.mark.parametrize("make", [mobile_blocks, lambda: mobile_networks.unet(96, (16, 32, 64))])
 def test_a_network_without_our_ops_is_taken_whole_and_threads_do_not_change_it(runtime, make):
     model = make()
     one, two = (load(model, runtime, num_threads=threads) for threads in (1, 2))
@@ -172,6 +176,20 @@ def test_a_network_without_our_ops_is_taken_whole_and_threads_do_not_change_it(r
     assert why_left(one) == {}
     assert_near(run(one, x)[0], evaluate(model, x)[0], "")
     np.testing.assert_array_equal(run(two, x), run(one, x))
+
+
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize("activation", ["none", "relu6"])
+def test_a_pooled_branch_of_a_concatenation_is_convolved_once(runtime, place, activation):
+    net = MobileLayers(0)
+    x = net.input((2, 9, 11, 12))
+    branches = [x, net.act(x)]
+    branches.insert(place, net.scaled_to(net.conv(net.mean(x), 7), x))
+    model = net.build(net.conv(net.concat(branches), 20, gain=4, activation=activation))
+    interpreter, values = load(model, runtime), noise(x.shape)
+    assert_near(run(interpreter, values)[0], evaluate(model, values)[0], "")
+    kernels = " + ".join(group.kernel for group in groups(interpreter))
+    assert kernels.endswith("conv + add") and "resize" not in kernels
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])

@@ -9,6 +9,10 @@
 
 namespace tflite_ops {
 
+// Why a rule's rewrite is not legal.
+using Reason = const char*;
+constexpr Reason kLegal = nullptr;
+
 struct FusedGraph {
   Tensors tensors;                             // The graph's, and then those that its groups add.
   std::vector<std::unique_ptr<Group>> groups;  // In an order in which they can run.
@@ -22,6 +26,9 @@ class Fuser {
  public:
   Tensors& tensors() { return fused_.tensors; }
   const std::vector<const Node*>& readers(int tensor) { return readers_[tensor]; }
+
+  // Whether nothing but its one reader would miss the tensor.
+  bool is_private(int tensor) { return tensors().is_internal(tensor) && readers(tensor).size() == 1; }
 
   // The group that writes a tensor, if it is of this kind.
   template <class Kind>
@@ -45,7 +52,7 @@ class Fuser {
     append(std::make_unique<Kind>(std::move(group)), node, outputs.empty() ? node.outputs : outputs);
   }
 
-  void note_refusal(int node, const char* reason) { fused_.refusals.push_back({node, reason}); }
+  void note_refusal(int node, Reason reason) { fused_.refusals.push_back({node, reason}); }
 
  private:
   friend FusedGraph fuse(const Graph& graph);

@@ -1,23 +1,13 @@
 #include "fusion/rules.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "fusion/groups/copy.h"
-#include "fusion/groups/resample.h"
+#include "fusion/resize_rules.h"
 #include "ops/conv/sparse.h"
 
 namespace tflite_ops {
 namespace {
-
-// Why a rewrite is not legal.
-using Reason = const char*;
-constexpr Reason kLegal = nullptr;
-
-// Whether nothing but its one reader would miss the tensor.
-bool is_private(Fuser& fuser, int tensor) {
-  return fuser.tensors().is_internal(tensor) && fuser.readers(tensor).size() == 1;
-}
 
 // Rules by which a convolution reads through the group that makes one of its inputs.
 
@@ -109,42 +99,6 @@ void read_through(Fuser& fuser, int tensor, ConvGroup& conv) {
   conv.nodes.insert(conv.nodes.end(), producer->nodes.begin(), producer->nodes.end());
 }
 
-// A 1x1 convolution commutes with a resize, whose weights add up to one. Before one that enlarges, it has
-// fewer pixels to work on.
-struct PrecedeResize {
-  static bool matches(const ResampleGroup& resize, const ConvGroup& conv, const Tensors& tensors) {
-    const bool enlarges =
-        count_elements(tensors.shape(resize.outputs[0])) >= 2 * count_elements(tensors.shape(resize.input));
-    return enlarges && conv.spec.kind == ConvKind::kDense && conv.spec.y.is_pointwise() &&
-           conv.spec.x.is_pointwise();
-  }
-
-  static Reason refusal(const ResampleGroup& resize, const ConvGroup& conv, Fuser& fuser) {
-    if (!is_private(fuser, resize.outputs[0]))
-      return "its output is needed by more than the convolution after it";
-    if (conv.spec.channels > conv.spec.input_channels()) return "the convolution after it adds channels";
-    return kLegal;
-  }
-
-  static void rewrite(ResampleGroup resize, ConvGroup conv, const Node& node, Fuser& fuser) {
-    Shape shape = fuser.tensors().shape(resize.input);
-    shape[kChannels] = conv.spec.channels;
-    conv.sources = {resize.input};
-    conv.spec.y = {.input = shape[kHeight], .output = shape[kHeight]};
-    conv.spec.x = {.input = shape[kWidth], .output = shape[kWidth]};
-    resize.input = fuser.tensors().add({TensorSpec{Type::kFloat32, shape}});
-    // An activation does not commute, so it stays last.
-    std::vector<Pointwise> activation = std::exchange(conv.spec.epilogue, {});
-    fuser.add(std::move(conv), node, {resize.input});
-    if (activation.empty()) return fuser.add(std::move(resize), node);
-    const int resized = fuser.tensors().add({fuser.tensors().spec(node.outputs[0])});
-    fuser.add(std::move(resize), node, {resized});
-    ConvGroup last = ConvGroup::passing_through(fuser.tensors(), resized);
-    last.spec.epilogue = std::move(activation);
-    fuser.add(std::move(last), node);
-  }
-};
-
 // Rules by which a layer joins the convolution that makes its input. They all match any convolution, and
 // these are their tests of legality.
 
@@ -162,7 +116,7 @@ Reason refuse_crop(const ConvGroup& conv, const Tensors&) {
 }
 
 Reason refusal_to_join(Fuser& fuser, int tensor, const ConvGroup& conv, JoinTest* test) {
-  return is_private(fuser, tensor) ? test(conv, fuser.tensors()) : "its input is needed elsewhere too";
+  return fuser.is_private(tensor) ? test(conv, fuser.tensors()) : "its input is needed elsewhere too";
 }
 
 // The convolution that makes `tensor`, taken out of the list to be rewritten, if the node may join it.
@@ -189,16 +143,11 @@ int last_node_of_adder(Fuser& fuser, int tensor) {
 }  // namespace
 
 void fuse_conv(Fuser& fuser, const Node& node, ConvGroup conv) {
-  const ResampleGroup* resize = fuser.producer<ResampleGroup>(conv.sources[0]);
-  if (resize && PrecedeResize::matches(*resize, conv, fuser.tensors())) {
-    const Reason reason = PrecedeResize::refusal(*resize, conv, fuser);
-    if (reason == kLegal) return PrecedeResize::rewrite(*resize, std::move(conv), node, fuser);
-    fuser.note_refusal(resize->nodes.front(), reason);
-  }
+  if (precede_resize(fuser, node, conv)) return;
   read_through<ReadThroughPadding>(fuser, conv.sources[0], conv);
   read_through<ReadThroughUnpool>(fuser, conv.sources[0], conv);
   read_through<ReadThroughChannels>(fuser, conv.sources[0], conv);
-  fuser.add(std::move(conv), node);
+  if (!split_off_pooled_source(fuser, node, conv)) fuser.add(std::move(conv), node);
 }
 
 void fuse_pointwise(Fuser& fuser, const Node& node, const Pointwise& op) {

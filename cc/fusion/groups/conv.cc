@@ -124,7 +124,13 @@ class ListValuesStep final : public Step {
 
 std::vector<float> weights_of(const ConvGroup& group, const Tensors& tensors) {
   if (group.weights == kNoTensor) return std::vector<float>(group.spec.channels, 1);
-  return tensors.values(group.weights, group.spec.channels);
+  std::vector<float> weights = tensors.values(group.weights, group.spec.channels);
+  if (group.kept_inputs.empty()) return weights;
+  std::vector<float> kept;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (group.kept_inputs[i % group.kept_inputs.size()]) kept.push_back(weights[i]);
+  }
+  return kept;
 }
 
 std::vector<float> bias_of(const ConvGroup& group, const Tensors& tensors) {

@@ -26,7 +26,8 @@ class ConvGroup final : public Group {
   ConvSpec spec;
   std::vector<int> sources;  // The tensor of each channel span.
   int weights = kNoTensor, bias = kNoTensor, residual = kNoTensor;
-  std::vector<float> shift;           // By channel, to add to the bias; or empty.
+  std::vector<bool> kept_inputs;  // For each of the weights' input channels, whether it is used; or empty.
+  std::vector<float> shift;       // By channel, to add to the bias; or empty.
   std::optional<UnpoolGroup> unpool;  // If given, it takes the place of the sources.
 
  private:
