@@ -180,3 +180,11 @@ def test_sizes_are_read_anew_in_each_call():
     size = Size()
     for size.value in (2, 1):
         assert max_pool_with_argmax(X, size)[0].shape[1] == X.shape[1] // size.value
+
+
+@pytest.mark.parametrize("index", ["window", "plane", "tensor"])
+@pytest.mark.parametrize("planes", [1, 40])
+def test_a_sum_over_windows_that_tile_keeps_a_negative_zero(index, planes):
+    options = {"layout": "channels_first", "index": index}
+    values, indices = max_pool_with_argmax(np.full((1, planes, 4, 4), -0.0, np.float32), 2, **options)
+    assert np.signbit(max_unpool(values, indices, 2, overlap="sum", **options)).sum() == values.size

@@ -100,6 +100,8 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
     sweep_.scalar = [](const Sweep&, const WindowData&, const Site&, int64_t) { return false; };
     streaming_sweep_ = sweep_;
   }
+  // Windows that tile keep the sign of a zero, which the scatter's sums would lose.
+  if (!plan_.geometry.window_index && options.overlap == Overlap::kSum) small_planes_.reset();
   if (small_planes_ && plan_.geometry.window_index) {
     block_unpool_ = std::make_unique<Unpool>(SmallPlanes::block_options(options),
                                              small_planes_->block_spec(options, values),
