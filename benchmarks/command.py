@@ -1,6 +1,6 @@
 """`tflite-ops run` against only decoding the pictures and writing their masks: python benchmarks/command.py
 
-Each side is a new process. It needs scikit-image.
+Each side is a new process, timed from start to end. It needs scikit-image.
 """
 
 import os
@@ -16,22 +16,22 @@ from harness import SHARED_MODELS, describe_machine
 from networks import enet
 from PIL import Image
 
-ROUNDS = 5
-FOLDER_PICTURES = 60
-# Prints the seconds that it took, which leave out its start and the reading of the masks.
+ROUNDS = 7
+FOLDER_PICTURES = 30
+# A program that only decodes and writes, as quickly as `run` does each. It prints the seconds that went to
+# reading the masks, which are not its job.
 FLOOR = """
-import io, sys, time
+import sys, time, zlib
 from pathlib import Path
 from PIL import Image
-from tflite_ops.media.drawing import png
 seconds = 0
 for path in sorted(Path(sys.argv[1]).iterdir()):
+    start = time.perf_counter()
     mask = Image.open(Path(sys.argv[2], f"{path.stem}_mask.png"))
     mask.load()
-    start = time.perf_counter()
-    Image.open(path).load()
-    Path(sys.argv[2], "floor.png").write_bytes(png(mask, is_flat=True))
     seconds += time.perf_counter() - start
+    Image.open(path).load()
+    mask.save(Path(sys.argv[2], "floor.png"), compress_level=1, compress_type=zlib.Z_RLE)
 print(seconds)
 """
 SAVE = """
@@ -69,7 +69,8 @@ def compare(title: str, model: bytes, size: tuple[int, int], count: int) -> None
         runs, floors = [], []
         for _ in range(ROUNDS):
             runs.append(python("-m", "tflite_ops.cli", "run", folder / "model.tflite", pictures, "-o", masks))
-            floors.append(float(python("-c", FLOOR, pictures, masks)[2]))
+            seconds, _, reading = python("-c", FLOOR, pictures, masks)
+            floors.append(seconds - float(reading))
     ours, floor = statistics.median(run[0] for run in runs), statistics.median(floors)
     print(f"{title:>40} {floor:9.2f} {ours:6.2f} {ours / floor:5.2f}x {max(run[1] for run in runs):8.0f}")
 

@@ -6,6 +6,7 @@ It needs opencv-python-headless and scikit-image.
 import argparse
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -71,7 +72,12 @@ def opencv_loop(model: bytes, mean: float, std: float, threads: int) -> Callable
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"one of {', '.join(MODELS)}")
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"a .tflite file that takes 0..1, or one of {', '.join(MODELS)}",
+    )
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=2)
     args = parser.parse_args()
@@ -80,7 +86,7 @@ def main() -> None:
         f"{'model':>16} {'threads':>7} {'frame':>9} {'OpenCV ms':>9} {'ours ms':>8} {'ratio':>6} {'agree':>7}"
     )
     for name in args.names or MODELS:
-        read, mean, std = MODELS[name]
+        read, mean, std = MODELS.get(name, (Path(name).read_bytes, 0, 1))
         model = read()
         for threads in args.threads:
             cv2.setNumThreads(threads)

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from tflite_ops.cli.colours import add_colour_arguments, normalization_from
 from tflite_ops.cli.console import printable
@@ -146,6 +145,9 @@ def _as_inputs(pictures: Sequence[Path]) -> Samples | None:
         if examples[0].dtype.kind != "f":
             # An integer input takes raw levels.
             normalization = Normalization(std=(1 / WHITE,), bgr=normalization.bgr)
+        # Every command imports this module, and only this needs a bar.
+        from tqdm import tqdm
+
         for path in tqdm(pictures, "Reading pictures", leave=False, unit="picture", disable=None):
             x = to_input(load_picture(path), examples[0].shape, normalization)
             yield (x if examples[0].dtype.kind == "f" else np.rint(x),)

@@ -8,8 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TextIO
 
-from tqdm import tqdm
-
 from tflite_ops.cli.colours import add_colour_arguments
 from tflite_ops.cli.console import error_line, printable
 from tflite_ops.cli.loading import add_model_arguments, blaming, height_and_width
@@ -75,11 +73,16 @@ class Progress:
         self.failures = 0
 
     def note(self, text: str) -> None:
-        tqdm.write(printable(f"tflite-ops: {text}"), self._console)
+        self._write(printable(f"tflite-ops: {text}"))
 
     def bar(self, items: Any, total: int | None, unit: str) -> Any:
+        if total in (0, 1):
+            return items
+        # Importing it takes as long as a small picture does.
+        from tqdm import tqdm
+
         # None shows the bar on a terminal only.
-        return tqdm(items, total=total, unit=unit, file=self._console, disable=total in (0, 1) or None)
+        return tqdm(items, total=total, unit=unit, file=self._console, disable=None)
 
     @contextlib.contextmanager
     def going_on_after(self, path: Path) -> Iterator[None]:
@@ -88,7 +91,7 @@ class Progress:
             yield
         except (Error, MemoryError) as error:
             shown = error if isinstance(error, Error) else Error(f"{path}: there is not enough memory for it")
-            tqdm.write(error_line(shown), self._console)
+            self._write(error_line(shown))
             self.failures += 1
 
     def each(self, paths: Sequence[Path], work: Callable[[Path], object]) -> None:
@@ -109,3 +112,8 @@ class Progress:
                 f"{path}: scaled down from {height}x{width} to {size[0]}x{size[1]} for the model; "
                 "--max-pixels lifts the limit"
             )
+
+    def _write(self, line: str) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(line, self._console)

@@ -13,16 +13,17 @@ from tflite_ops.errors import ArgumentError
 from tflite_ops.media.greys import settled_grey
 
 # Naming the formats keeps Pillow from handing a file to an outside program, as it does with PostScript.
+# The commonest come first, since Pillow loads all its plugins once it gets past those.
 _SUFFIXES = {
-    "AVIF": ".avif .avifs",
-    "BMP": ".bmp",
-    "GIF": ".gif",
-    "HEIF": ".heic .heif .hif",
     "JPEG": ".jpg .jpeg .jpe .jfif .jif .mpo",
     "PNG": ".png .apng",
+    "BMP": ".bmp",
+    "GIF": ".gif",
     "PPM": ".ppm .pgm .pbm .pnm .pfm",
     "TIFF": ".tif .tiff",
     "WEBP": ".webp",
+    "AVIF": ".avif .avifs",
+    "HEIF": ".heic .heif .hif",
 }
 _FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 # Many of these start as a TIFF, of which Pillow would read the thumbnail.
