@@ -1,9 +1,11 @@
 """Runs a model for the segmenter, and puts the runtime's failures into our own words."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tflite_ops.errors import Error
@@ -26,6 +28,7 @@ class Network:
 
     def resize(self, shape: Sequence[int]) -> None:
         if tuple(shape) != self._shape:
+            self._guarded(lambda: self._check_memory(shape))
             self._shape = None  # Until the tensors have their memory.
             self._guarded(lambda: self._allocate(shape))
             self._shape = tuple(shape)
@@ -48,6 +51,14 @@ class Network:
         self._output_tensor = self._interpreter.tensor(
             self._interpreter.get_output_details()[self._output]["index"]
         )
+
+    def _check_memory(self, shape: Sequence[int]) -> None:
+        """LiteRT 2.1.2 crashes if its tensors cannot grow, so we first ask for what the ends will need."""
+        if self._shape:
+            details = self._interpreter.get_output_details()[self._output]
+            output_bytes = math.prod(details["shape"].tolist()) * np.dtype(details["dtype"]).itemsize
+            growth = math.prod(shape) / math.prod(self._shape)
+            np.empty(int((self.input().nbytes + output_bytes) * growth), np.uint8)
 
     def _allocate(self, shape: Sequence[int]) -> None:
         if list(shape) != self._interpreter.get_input_details()[0]["shape"].tolist():

@@ -9,6 +9,8 @@ import numpy as np
 from tflite_ops.convert.base import Array, Arrays
 from tflite_ops.errors import ConversionError, Error
 from tflite_ops.graph import Graph, Model, Tensor, write_model
+from tflite_ops.graph.options import MEDIAPIPE_POOL
+from tflite_ops.graph.outline import read_outline
 from tflite_ops.runtime import Interpreter, interpreter_module
 
 
@@ -31,6 +33,10 @@ def fused(content: bytes) -> Any:
 
 def stock(content: bytes) -> Any:
     return interpreter_module().Interpreter(model_content=content)
+
+
+def _has_standard_pool(content: bytes) -> bool:
+    return any(node.op == MEDIAPIPE_POOL for graph in read_outline(content).graphs for node in graph.nodes)
 
 
 class Runner:
@@ -58,9 +64,12 @@ class Runner:
         slots = zip(interpreter.get_input_details(), inputs, strict=True)
         changed = {slot["index"]: x.shape for slot, x in slots if tuple(slot["shape"]) != x.shape}
         if changed and self._interpreter and self._load is stock:
-            # LiteRT 2.1.2 crashes if the standard pair changes size after it was allocated.
+            # A stock runtime gets each size afresh, as its user would give it.
             self._interpreter = None
             return self._fitted_to(inputs)
+        if changed and self._load is stock and _has_standard_pool(self._content):
+            # LiteRT 2.1.2 overruns its heap when that pool is resized, so our kernels stand in for its own.
+            interpreter = unfused(self._content)
         for index, shape in changed.items():
             interpreter.resize_tensor_input(index, np.array(shape, np.int32))
         if changed or not self._interpreter:
