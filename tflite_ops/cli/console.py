@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
+from tflite_ops.streams import discarding
+
 
 def printable(text: str) -> str:
     """Spells out control characters, which a terminal would obey."""
@@ -36,14 +38,5 @@ def quiet_stderr(quiet: bool = True) -> Iterator[TextIO]:
     if not quiet:
         yield sys.stderr
         return
-    sys.stderr.flush()
-    with (
-        open(os.dup(2), "w", buffering=1, errors="backslashreplace") as console,
-        open(os.devnull, "w") as sink,
-    ):
-        os.dup2(sink.fileno(), 2)
-        try:
-            yield console
-        finally:
-            sys.stderr.flush()
-            os.dup2(console.fileno(), 2)
+    with open(os.dup(2), "w", buffering=1, errors="backslashreplace") as console, discarding(2):
+        yield console

@@ -2,12 +2,12 @@
 
 import io
 import logging
-import os
-import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+
+from tflite_ops.streams import discarding
 
 log = logging.getLogger("tflite_ops.convert")
 
@@ -30,9 +30,8 @@ def quietly() -> Iterator[None]:
         yield
         return
     with _one_at_a_time, _holding_records(), ExitStack() as stack:
-        # Most of it comes from C++, which knows nothing of sys.stderr.
         for descriptor in _STANDARD_STREAMS:
-            stack.enter_context(_discarding(descriptor))
+            stack.enter_context(discarding(descriptor))
         stack.enter_context(redirect_stdout(io.StringIO()))
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
@@ -54,28 +53,3 @@ def _holding_records() -> Iterator[None]:
         log.removeFilter(hold)
         for record in held:
             log.handle(record)
-
-
-@contextmanager
-def _discarding(descriptor: int) -> Iterator[None]:
-    try:
-        original = os.dup(descriptor)
-    except OSError:
-        # The stream is closed, as a daemon's may be.
-        yield
-        return
-    _flush()
-    with open(os.devnull, "wb") as sink:
-        os.dup2(sink.fileno(), descriptor)
-    try:
-        yield
-    finally:
-        _flush()
-        os.dup2(original, descriptor)
-        os.close(original)
-
-
-def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if stream is not None and not stream.closed:
-            stream.flush()

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from tflite_ops.segmenter.frames import DEEP_STEPS_PER_LEVEL
+
 Picture = Image.Image | NDArray[np.uint8]
 
 _PALETTE_SIZE = 256
@@ -23,7 +25,6 @@ _MASK_COLOURS = np.array([(0, 0, 0), *(colorsys.hsv_to_rgb(hue, 1, 255) for hue 
 _BACKGROUND_TINT = (70, 70, 140)
 _TINTS = np.array([_BACKGROUND_TINT, *_MASK_COLOURS[1:]], np.uint8)
 _TINT_OPACITY = 150
-_DEEP_STEPS_PER_LEVEL = 257
 
 _LEGEND_LINES_PER_PICTURE = 24
 _SMALLEST_LINE = 14
@@ -87,7 +88,7 @@ def _coloured(picture: Picture) -> Image.Image:
     if isinstance(picture, np.ndarray):
         return Image.fromarray(picture)
     if picture.mode == "I;16":
-        picture = Image.fromarray((np.asarray(picture) // _DEEP_STEPS_PER_LEVEL).astype(np.uint8))
+        picture = Image.fromarray((np.asarray(picture) // DEEP_STEPS_PER_LEVEL).astype(np.uint8))
     return picture.convert("RGB")
 
 

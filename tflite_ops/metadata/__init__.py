@@ -1,6 +1,7 @@
 """TFLite's standard metadata, as far as it bears on segmentation: the normalization and the classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
@@ -62,7 +63,7 @@ def read_metadata(model: Model) -> Metadata:
     """Raises ArgumentError if the model has metadata that cannot be read."""
     graph = _unpacked(model).get("graphs", [{}])[0]
     custom = {entry.get("name"): bytes(entry.get("data", ())) for entry in graph.get("custom", ())}
-    try:
+    with _refusing_damage():
         holds_logits = _SEGMENTER in custom and Table(custom[_SEGMENTER]).scalar(0, "b") != 0
         normalization = _read_normalization(graph.get("inputs", [{}])[0], _BLUE_FIRST in custom)
         outputs = [
@@ -73,8 +74,6 @@ def read_metadata(model: Model) -> Metadata:
             )
             for number, output in enumerate(graph.get("outputs", ()))
         ]
-    except ValueError as error:
-        raise ArgumentError(f"the model's metadata is damaged: {error}") from None
     return Metadata(normalization, outputs)
 
 
@@ -109,8 +108,14 @@ def write_metadata(
 
 
 def _unpacked(model: Model) -> Record:
-    try:
+    with _refusing_damage():
         return tables.unpack(model.metadata[_ENTRY]) if _ENTRY in model.metadata else {}
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
         raise ArgumentError(f"the model's metadata is damaged: {error}") from None
 

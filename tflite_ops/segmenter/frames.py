@@ -10,7 +10,7 @@ from tflite_ops.errors import ArgumentError, ArgumentTypeError
 
 # Pillow hands out its pixels as copies. Strips of this many keep those small and in the cache.
 _STRIP_PIXELS = 1 << 14
-_DEEP_STEPS_PER_LEVEL = 257
+DEEP_STEPS_PER_LEVEL = 257
 
 
 def levels_of(name: str, frame: Any) -> NDArray[Any]:
@@ -33,7 +33,7 @@ def levels_of(name: str, frame: Any) -> NDArray[Any]:
 
 def _from_pillow(name: str, picture: Any) -> NDArray[Any]:
     if picture.mode.startswith("I;16"):
-        return np.asarray(picture, np.float32) / np.float32(_DEEP_STEPS_PER_LEVEL)
+        return np.asarray(picture, np.float32) / np.float32(DEEP_STEPS_PER_LEVEL)
     if picture.mode in ("I", "F"):
         raise ArgumentTypeError(
             f"{name} has the mode {picture.mode}, which has no fixed white: convert it to L or I;16"
