@@ -16,11 +16,14 @@ namespace tflite_ops {
   extern const WindowKernels kWindowKernels; \
   extern const F32Kernels kF32Kernels;       \
   extern const FrameKernels kFrameKernels;   \
+  extern const I8Kernels kI8Kernels;         \
   }
 TFLITE_OPS_DECLARE_BUILD(sse2)
 TFLITE_OPS_DECLARE_BUILD(avx2)
 TFLITE_OPS_DECLARE_BUILD(avx512)
+TFLITE_OPS_DECLARE_BUILD(avx512vnni)
 TFLITE_OPS_DECLARE_BUILD(neon64)
+TFLITE_OPS_DECLARE_BUILD(neondot)
 TFLITE_OPS_DECLARE_BUILD(neon32)
 
 namespace {
@@ -29,6 +32,7 @@ namespace {
 struct Isa {
   const char* name;
   Features needs;
+  const I8Kernels* i8 = nullptr;
   const Profile* profile = nullptr;
   const WindowKernels* window = nullptr;
   const F32Kernels* f32 = nullptr;
@@ -37,21 +41,28 @@ struct Isa {
 
 #ifdef TFLITE_OPS_EMULATE_AVX512
 constexpr Features kAvx512Needs = kAvx2;
+constexpr Features kVnniNeeds = kAvx2;
 #else
 constexpr Features kAvx512Needs = kAvx2 | kAvx512;
+constexpr Features kVnniNeeds = kAvx512Needs | kAvx512Vnni;
 #endif
+
+#define TFLITE_OPS_OTHER_COLUMNS(isa) \
+  &isa::kProfile, &isa::kWindowKernels, &isa::kF32Kernels, &isa::kFrameKernels
 
 // From the least to the best.
 // clang-format off
 constexpr Isa kTable[] = {
 #if defined(__x86_64__)
-    {"sse2",   kSse2,        &sse2::kProfile,   &sse2::kWindowKernels,   &sse2::kF32Kernels,   &sse2::kFrameKernels},
-    {"avx2",   kAvx2,        &avx2::kProfile,   &avx2::kWindowKernels,   &avx2::kF32Kernels,   &avx2::kFrameKernels},
-    {"avx512", kAvx512Needs, &avx512::kProfile, &avx512::kWindowKernels, &avx512::kF32Kernels, &avx512::kFrameKernels},
+    {"sse2",       kSse2,           &sse2::kI8Kernels,       TFLITE_OPS_OTHER_COLUMNS(sse2)},
+    {"avx2",       kAvx2,           &avx2::kI8Kernels,       TFLITE_OPS_OTHER_COLUMNS(avx2)},
+    {"avx512",     kAvx512Needs,    nullptr,                 TFLITE_OPS_OTHER_COLUMNS(avx512)},
+    {"avx512vnni", kVnniNeeds,      &avx512vnni::kI8Kernels},
 #elif defined(__aarch64__)
-    {"neon",   kNeon,        &neon64::kProfile, &neon64::kWindowKernels, &neon64::kF32Kernels, &neon64::kFrameKernels},
+    {"neon",       kNeon,           &neon64::kI8Kernels,     TFLITE_OPS_OTHER_COLUMNS(neon64)},
+    {"neondot",    kNeonDotProduct, &neondot::kI8Kernels},
 #else
-    {"neon",   kNeon,        &neon32::kProfile, &neon32::kWindowKernels, &neon32::kF32Kernels, &neon32::kFrameKernels},
+    {"neon",       kNeon,           &neon32::kI8Kernels,     TFLITE_OPS_OTHER_COLUMNS(neon32)},
 #endif
 };
 // clang-format on
@@ -91,6 +102,7 @@ const Column& best(const Column* Isa::* column) {
 
 const Profile& profile() { return best(&Isa::profile); }
 const F32Kernels& f32_kernels() { return best(&Isa::f32); }
+const I8Kernels& i8_kernels() { return best(&Isa::i8); }
 const FrameKernels& frame_kernels() { return best(&Isa::frame); }
 
 const WindowKernels& window_kernels(int64_t vector_bytes) {

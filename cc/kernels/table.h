@@ -11,11 +11,13 @@ namespace tflite_ops {
 
 struct F32Kernels;
 struct FrameKernels;
+struct I8Kernels;
 struct WindowKernels;
 
 // These give the best that this processor runs and TFLITE_OPS_ISA allows. They fail if that names nothing.
 const Profile& profile();
 const F32Kernels& f32_kernels();
+const I8Kernels& i8_kernels();
 const FrameKernels& frame_kernels();
 
 // Of those, the best with vectors of at most `vector_bytes`, or else the narrowest.
