@@ -19,7 +19,7 @@ add_group(threads *Threads.*)
 add_group(fork Fork.*)
 add_group(robust -*Kernels.*:*Threads.*:Fork.*)
 
-set(isas sse2 avx2 avx512 neon)
+set(isas sse2 avx2 avx512 avx512vnni neon neondot)
 foreach(isa ${isas})
   if(TARGET kernels_${isa})
     add_group(kernels_${isa} *Kernels.*)
