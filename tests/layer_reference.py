@@ -43,15 +43,23 @@ def taps(options, x, kernel, fill=0.0):
 
 
 def conv(options, x, weights, bias=0):
-    return bias + sum(
-        part @ weights[:, i, j].T for (i, j), part in taps(options, x, weights.shape[1:3]).items()
-    )
+    groups = x.shape[3] // weights.shape[3]
+    shares = [
+        sum(part @ kernel[:, i, j].T for (i, j), part in taps(options, share, kernel.shape[1:3]).items())
+        for share, kernel in zip(np.split(x, groups, 3), np.split(weights, groups), strict=True)
+    ]
+    return bias + np.concatenate(shares, 3)
 
 
 def depthwise(options, x, weights, bias=0):
+    x = x.repeat(weights.shape[3] // x.shape[3], 3)
     return bias + sum(
         part * weights[0, i, j] for (i, j), part in taps(options, x, weights.shape[1:3]).items()
     )
+
+
+def fully_connected(options, x, weights, bias=0):
+    return (x if options.keepNumDims else x.reshape(-1, weights.shape[1])) @ weights.T + bias
 
 
 def transpose_conv(options, shape, weights, x, bias=0):
@@ -132,6 +140,7 @@ LAYERS = {
     "CONV_2D": conv,
     "DEPTHWISE_CONV_2D": depthwise,
     "DEQUANTIZE": lambda _, x: x,
+    "FULLY_CONNECTED": fully_connected,
     "HARD_SWISH": lambda _, x: x * np.clip(x + 3, 0, 6) / 6,
     "LEAKY_RELU": lambda options, x: np.where(x < 0, options.alpha * x, x),
     "LOGISTIC": lambda _, x: 0.5 + np.tanh(x / 2) / 2,
@@ -143,6 +152,7 @@ LAYERS = {
     "PADV2": pad,
     "PRELU": lambda _, x, slopes: np.where(x < 0, slopes * x, x),
     "RELU": lambda _, x: np.maximum(x, 0),
+    "RESHAPE": lambda _, x, shape: x.reshape(shape),
     "RESIZE_BILINEAR": resize_bilinear,
     "RESIZE_NEAREST_NEIGHBOR": resize_nearest,
     "SHAPE": lambda _, x: np.array(x.shape),

@@ -30,11 +30,30 @@ class MobileLayers(Layers):
         open_batch, _, _, open_channels = resizable_axes(x)
         return result(x, (x.shape[0], *size, x.shape[3]), (open_batch, False, False, open_channels))
 
-    def mean(self, x):
+    def with_shape(self, x, *shape):
+        return result(x, (x.shape[0], *shape), (resizable_axes(x)[0], *[False] * len(shape)))
+
+    def mean(self, x, keep=True):
+        y = self.with_size(x, (1, 1)) if keep else self.with_shape(x, x.shape[3])
         inputs = [x, self.constant([1, 2], np.int32)]
-        return self.builtin(
-            "MEAN", inputs, [self.with_size(x, (1, 1))], table("ReducerOptions", keepDims=True)
-        )[0]
+        return self.builtin("MEAN", inputs, [y], table("ReducerOptions", keepDims=keep))[0]
+
+    def reshape(self, x, *shape):
+        inputs = [x, self.constant([-1, *shape], np.int32)]
+        return self.builtin("RESHAPE", inputs, [self.with_shape(x, *shape)])[0]
+
+    def dense(self, x, channels, relu=False, keep=False):
+        weights = self.random.normal(0, x.shape[-1] ** -0.5, (channels, x.shape[-1]))
+        inputs = [x, *(self.constant(values, np.float32) for values in (weights, weights[:, 0]))]
+        y = result(x, (*x.shape[:-1], channels), resizable_axes(x)) if keep else self.with_shape(x, channels)
+        options = table("FullyConnectedOptions", fusedActivationFunction=int(relu), keepNumDims=keep)
+        return self.builtin("FULLY_CONNECTED", inputs, [y], options, 5)[0]
+
+    def grouped(self, x, groups, outputs_each, kernel=3, **options):
+        y = self.conv(x, groups * outputs_each, kernel, gain=groups**0.5, **options)
+        node = self.graph.nodes[-1]
+        node.inputs[1] = self.constant(node.inputs[1].data[..., : x.shape[3] // groups].copy())
+        return y
 
     def average_pool(self, x, kernel, stride, padding="same"):
         y = self.max_pool(x, kernel, stride, padding)
@@ -60,11 +79,12 @@ class MobileLayers(Layers):
     def relu_conv(self, x, channels, kernel=1, **options):
         return self.conv(x, channels, kernel, activation="relu", **options)
 
-    def spatial(self, x, kernel=3, activation="relu", **options):
+    def spatial(self, x, kernel=3, activation="relu", multiplier=1, **options):
         """A depthwise convolution."""
-        weights = self.random.normal(0, 1.2 / kernel, (1, kernel, kernel, x.shape[3]))
+        channels = multiplier * x.shape[3]
+        weights = self.random.normal(0, 1.2 / kernel, (1, kernel, kernel, channels))
         return self.depthwise(
-            x, weights, self.random.normal(0, 0.1, x.shape[3]), activation=activation, **options
+            x, weights, self.random.normal(0, 0.1, channels), activation=activation, **options
         )
 
     def separable(self, x, channels, stride=1):

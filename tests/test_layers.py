@@ -48,6 +48,9 @@ class RandomGraph(MobileLayers):
     def activation(self):
         return self.pick("none", "none", "none", "relu", "relu6")
 
+    def groups_for(self, x):
+        return self.pick(*(n for n in (1, 2, 3, 4, 8) if x.shape[3] % n == 0))
+
     def pointwise(self, x):
         per_channel = self.random.normal(size=x.shape[3])
         return self.pick(
@@ -76,6 +79,10 @@ class RandomGraph(MobileLayers):
                 x, self.pick(3, 5), self.activation(), stride=self.pick(1, 2), padding=padding
             ),
             lambda: self.spatial(x, 3, self.activation(), dilation=dilation),
+            lambda: self.conv(self.spatial(x, multiplier=self.pick(2, 3, 5)), channels),
+            lambda: self.grouped(
+                x, self.groups_for(x), self.pick(1, 2, 4, 5, 16), kernel, stride=self.pick(1, 1, 2)
+            ),
             lambda: self.average_pool(x, kernel, stride, padding),
             lambda: self.resize(
                 x, size, self.pick(True, False), self.pick(True, False), self.pick(True, False)
@@ -88,15 +95,26 @@ class RandomGraph(MobileLayers):
         return self.pick(*choices)()
 
     def block(self, x):
-        channels = x.shape[3]
+        channels, groups = x.shape[3], self.groups_for(x)
         return self.pick(
             lambda: self.excite(x),
+            lambda: self.excite_by_vectors(x),
+            lambda: self.dense(x, self.pick(*CHANNELS), self.pick(True, False), keep=True),
+            lambda: self.act(self.add(x, self.grouped(x, groups, channels // groups))),
             lambda: self.conv(self.resize(x, (23, 30)), self.pick(channels, 1), activation=self.activation()),
             lambda: self.inverted_residual(
                 x, channels, self.pick(1, 1, 2), 2, self.pick(3, 5), self.pick(True, False)
             ),
             lambda: self.act(self.add(x, self.act(self.conv(self.act(self.conv(x, 32)), channels, 3)))),
         )()
+
+    def excite_by_vectors(self, x):
+        """As Keras writes it."""
+        channels = x.shape[3]
+        squeezed = self.mean(x, keep=self.pick(True, False))
+        y = self.dense(self.dense(squeezed, self.pick(*CHANNELS), relu=True), channels)
+        gate = self.pick(self.logistic, lambda y: self.mul(self.add(y, 3.0, "relu6"), 1 / 6))(y)
+        return self.mul(x, self.reshape(gate, 1, 1, channels))
 
     def pad_with(self, x, value):
         y = self.pad(x, [(0, 0), (1, 1), (2, 0), (0, 0)])
@@ -200,6 +218,19 @@ def test_an_argmax_takes_the_first_maximum_and_shares_a_stage_with_its_scores(ru
     interpreter, x = load(model, runtime), noise((2, 9, 7, classes)).round()
     np.testing.assert_array_equal(run(interpreter, x)[0], evaluate(model, x)[0].astype(dtype), strict=True)
     assert [group.kernel for group in groups(interpreter)] == ["resize + argmax"]
+
+
+def test_vectors_keep_their_rank_where_they_enter_and_leave(runtime):
+    net = MobileLayers(0)
+    pooled = net.max_pooling_with_argmax_2d(net.input((None, 8, 8, 4), initial=(1, 8, 8, 4)))[0]
+    gate = net.logistic(net.dense(net.input((None, 5), initial=(1, 5)), 4))
+    model = net.build(gate, net.reshape(net.mean(net.mul(pooled, net.reshape(gate, 1, 1, 4))), 4))
+    interpreter = load(model, runtime)
+    assert why_left(interpreter) == {}
+    for batch in (1, 3):
+        inputs = noise((batch, 8, 8, 4)), noise((batch, 5))
+        for got, wanted in zip(run(interpreter, *inputs), evaluate(model, *inputs), strict=True):
+            assert_near(got, wanted, f"batch {batch}")
 
 
 def test_a_logistic_is_accurate_over_the_whole_range(runtime):

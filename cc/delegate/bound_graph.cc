@@ -1,6 +1,7 @@
 #include "delegate/bound_graph.h"
 
 #include <map>
+#include <utility>
 
 #include "base/error.h"
 #include "tflite/context.h"
@@ -19,6 +20,13 @@ Tensor read_tensor(const abi::Context& context, int index, Role role) {
   return {.spec = spec_of(tensor),
           .role = role,
           .constant = is_constant(tensor) && is_float ? tensor.data : nullptr};
+}
+
+void treat_as_images(Tensor& vectors) {
+  if (std::exchange(vectors.is_vectors, true)) return;
+  Shape& shape = vectors.spec.shape;
+  if (shape.size() != kVectorRank) fail("a tensor has shape ", shape, ", but must have rank 2");
+  shape = {shape.front(), 1, 1, shape.back()};
 }
 
 }  // namespace
@@ -42,6 +50,10 @@ BoundGraph bind_graph(const abi::Context& context, const std::vector<Node>& node
       for (int& input : node.inputs) input = number_of(input, Role::kInput);
       for (int& output : node.outputs)
         output = number_of(output, outputs.contains(output) ? Role::kOutput : Role::kInternal);
+      for (int& vectors : node.vectors) {
+        vectors = numbers.at(vectors);
+        treat_as_images(bound.graph.tensors[vectors]);
+      }
     });
   }
   return bound;

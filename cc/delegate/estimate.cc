@@ -52,6 +52,7 @@ Borders find_borders(const Subgraph& subgraph, const std::vector<Node>& run) {
 Graph typical_graph(const abi::Context& context, const std::vector<Node>& run, const std::set<int>& outputs) {
   BoundGraph bound = bind_graph(context, run, outputs);
   for (int i = 0; i < bound.graph.tensors.count(); ++i) {
+    if (bound.graph.tensors[i].is_vectors) continue;
     Shape& shape = bound.graph.tensors[i].spec.shape;
     for (size_t axis : {kHeight, kWidth}) {
       const bool is_placeholder = shape.size() == kImageRank && shape[axis] == 1 &&

@@ -53,7 +53,8 @@ void Partition::prepare(abi::Context& context, const abi::Node& node) {
 void Partition::resize_outputs(abi::Context& context, const Tensors& tensors) const {
   for (int i = 0; i < tensors.count(); ++i) {
     if (tensors[i].role != Tensor::Role::kOutput) continue;
-    const Shape& shape = tensors.shape(i);
+    Shape shape = tensors.shape(i);
+    if (tensors[i].is_vectors) shape = {tensors.rows(i) * shape[kWidth], shape[kChannels]};
     abi::IntArray* dims = make_int_array(std::vector<int>(shape.begin(), shape.end())).release();
     if (context.ResizeTensor(&context, &context.tensors[runtime_index_[i]], dims) != abi::kOk)
       fail(nodes_.back().name, ": the runtime could not resize an output to ", shape);

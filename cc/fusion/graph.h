@@ -30,6 +30,7 @@ struct Node {
   const char* name = "";  // For errors.
   int number = 0;         // In the model.
   std::vector<int> inputs, outputs;
+  std::vector<int> vectors;  // Those of both that have kVectorRank in the model.
   std::shared_ptr<const Layer> layer;
   bool must_be_taken = false;  // Whether it is one of our own ops, or one that some runtimes get wrong.
 

@@ -58,6 +58,7 @@ struct ReadThroughChannels {
 
   static Reason refusal(const CopyGroup& copy, const ConvGroup& conv, const Tensors&) {
     if (conv.spec.kind == ConvKind::kDepthwise) return "a depthwise convolution reads it";
+    if (conv.spec.kind == ConvKind::kGrouped) return "a grouped convolution reads it";
     for (const ChannelSpan& span : copy.spec.sources) {
       if (span.is_zeros() || span.count == 0) return "some of its channels have no source";
     }

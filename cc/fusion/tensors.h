@@ -13,11 +13,15 @@ constexpr int kNoTensor = -1;
 // The axes of an image.
 constexpr size_t kBatch = 0, kHeight = 1, kWidth = 2, kChannels = 3, kImageRank = 4;
 
+// A batch of vectors, [N, C], counts as the images [N, 1, 1, C].
+constexpr size_t kVectorRank = 2;
+
 struct Tensor {
   enum class Role { kInput, kOutput, kInternal };
   TensorSpec spec;
   Role role = Role::kInternal;
   const void* constant = nullptr;  // Float32 or float16, where a layer needs the values before it runs.
+  bool is_vectors = false;         // To the runtime.
 
   bool operator==(const Tensor&) const = default;
 };

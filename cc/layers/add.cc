@@ -57,7 +57,7 @@ Node read_add(const BuiltinReader& node) {
   const Clamp activation = activation_from_code(node.options<abi::ArithmeticParams>().activation);
   for (int image : {0, 1}) {
     if (node.is_per_channel(1 - image, image))
-      return node.make({node.image(image), node.constant(1 - image)},
+      return node.make({node.image_or_vectors(image), node.constant(1 - image)},
                        std::make_shared<ShiftLayer>(activation));
   }
   return node.make({node.image(0), node.image(1)}, std::make_shared<SumLayer>(activation));

@@ -73,8 +73,8 @@ Node read_mean(const BuiltinReader& node) {
   for (int64_t& axis : axes) axis += axis < 0 ? kImageRank : 0;
   std::sort(axes.begin(), axes.end());
   require(axes == Shape{kHeight, kWidth}, "it is not over the height and width");
-  require(node.options<ReducerParams>().keep_dims, "it drops its axes");
-  return node.make({image}, std::make_shared<AverageLayer>(std::nullopt));
+  const size_t rank = node.options<ReducerParams>().keep_dims ? kImageRank : kVectorRank;
+  return node.make({image}, std::make_shared<AverageLayer>(std::nullopt), rank);
 }
 
 }  // namespace tflite_ops

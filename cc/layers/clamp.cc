@@ -25,7 +25,7 @@ class ClampLayer final : public Layer {
 };
 
 Node read_clamp(const BuiltinReader& node, const char* activation) {
-  return node.make({node.image(0)}, std::make_shared<ClampLayer>(activation_named(activation)));
+  return node.make({node.image_or_vectors(0)}, std::make_shared<ClampLayer>(activation_named(activation)));
 }
 
 }  // namespace

@@ -1,7 +1,11 @@
-// CONV_2D, DEPTHWISE_CONV_2D, TRANSPOSE_CONV and Convolution2DTransposeBias: x, weights, bias? -> y.
+// CONV_2D, DEPTHWISE_CONV_2D, FULLY_CONNECTED, TRANSPOSE_CONV and Convolution2DTransposeBias:
+// x, weights, bias? -> y.
 #include <algorithm>
+#include <utility>
 
+#include "fusion/groups/row_map.h"
 #include "fusion/rules.h"
+#include "kernels/table.h"
 #include "layers/list.h"
 #include "tflite/context.h"
 #include "tflite/options.h"
@@ -11,6 +15,29 @@ namespace {
 
 // A transposed convolution is one convolution for each cell of its stride. FCN-32s has 1024.
 constexpr int64_t kMaxPhases = 4096;
+
+// A larger FULLY_CONNECTED only streams its weights, and the runtime does that on all its threads.
+constexpr int64_t kMostConnections = 1 << 20;
+
+// Leaves a depthwise convolution with as many inputs as outputs, or makes it dense.
+void remove_multiplier(Fuser& fuser, const Node& node, ConvGroup& conv) {
+  TensorSpec repeated = fuser.tensors().spec(node.inputs[0]);
+  const int64_t inputs = std::exchange(repeated.shape[kChannels], conv.spec.channels);
+  if (inputs == conv.spec.channels) return;
+  // TensorFlow writes the first layer of a network for grey pictures like this.
+  if (inputs == 1) {
+    conv.spec.kind = ConvKind::kDense;
+    conv.spec.sources = {ChannelSpan::all(1)};
+    conv.has_outputs_last = true;
+    return;
+  }
+  const auto map = [kernel = f32_kernels().repeat, count = repeated.shape[kWidth] * inputs,
+                    times = conv.spec.channels / inputs](const float* input, void* output, void*) {
+    kernel(input, count, times, static_cast<float*>(output));
+  };
+  conv.sources = {fuser.tensors().add({repeated})};
+  fuser.add(RowMapGroup("repeat", node.inputs[0], map), node, conv.sources);
+}
 
 // Whether a transposed convolution can give an output of this height and width.
 bool transposes_to(const WindowOptions& window, const Shape& input, const Shape& size) {
@@ -22,6 +49,13 @@ bool transposes_to(const WindowOptions& window, const Shape& input, const Shape&
     if (size[axis] <= 0 || input[kHeight + axis] != windows) return false;
   }
   return !size.empty();
+}
+
+bool takes_channels(ConvKind kind, const Shape& weights, int64_t inputs) {
+  if (inputs == 0) return false;
+  if (kind == ConvKind::kDepthwise) return weights[kChannels] % inputs == 0;
+  if (kind != ConvKind::kGrouped) return weights[kChannels] == inputs;
+  return inputs % weights[kChannels] == 0 && weights[0] % (inputs / weights[kChannels]) == 0;
 }
 
 class ConvLayer final : public Layer {
@@ -39,17 +73,23 @@ class ConvLayer final : public Layer {
 
   Work unfused_work(const Node& node, const Tensors& tensors) const override {
     Work work = pass_over(tensors, node);
-    work.products =
-        static_cast<double>(tensors.shape(node.inputs[0])[kBatch]) * spec_of(node, tensors).products();
+    const Shape& input = tensors.shape(node.inputs[0]);
+    const ConvSpec spec = spec_of(node, tensors);
+    work.products = static_cast<double>(input[kBatch]) * spec.products();
+    // XNNPACK computes the outputs of each input channel alone, in a tile of two vectors that is mostly
+    // empty.
+    const int64_t multiplier = kind_ == ConvKind::kDepthwise ? spec.channels / input[kChannels] : 1;
+    if (multiplier > 1) work.products *= static_cast<double>(ceil_div(2 * f32_kernels().lanes, multiplier));
     return work;
   }
 
   void fuse(const Node& node, Fuser& fuser) const override {
-    constexpr const char* kKernelNames[] = {"conv", "depthwise", "transposed conv"};
+    constexpr const char* kKernelNames[] = {"conv", "depthwise", "transposed conv", "grouped conv"};
     ConvGroup conv;
-    conv.kernel = kKernelNames[static_cast<int>(kind_)];
     conv.spec = spec_of(node, fuser.tensors());
+    conv.kernel = kKernelNames[static_cast<int>(kind_)];
     conv.sources = {node.inputs[0]};
+    if (kind_ == ConvKind::kDepthwise) remove_multiplier(fuser, node, conv);
     conv.weights = node.inputs[1];
     conv.bias = node.optional_input(2);
     fuse_conv(fuser, node, std::move(conv));
@@ -67,7 +107,7 @@ class ConvLayer final : public Layer {
       fail("the weights have shape ", weights,
            ", but must be [output channels, height, width, input channels], none of them 0");
     }
-    if (weights[kChannels] != input[kChannels])
+    if (!takes_channels(kind_, weights, input[kChannels]))
       fail("the input has ", input[kChannels], " channels, but the weights take ", weights[kChannels]);
     const int bias = node.optional_input(2);
     if (bias != kNoTensor && count_elements(tensors.shape(bias)) != output_channels(weights)) {
@@ -89,8 +129,9 @@ class ConvLayer final : public Layer {
     ConvSpec spec = {.kind = kind_,
                      .y = axis_of(window, input, 0),
                      .x = axis_of(window, input, 1),
-                     .sources = {ChannelSpan::all(input[kChannels])},
+                     .sources = {ChannelSpan::all(std::max(input[kChannels], weights[kChannels]))},
                      .channels = output_channels(weights)};
+    if (kind_ == ConvKind::kGrouped) spec.groups = input[kChannels] / weights[kChannels];
     spec.add_clamp(window.activation);
     return spec;
   }
@@ -114,7 +155,6 @@ class ConvLayer final : public Layer {
 std::vector<int> read_operands(const BuiltinReader& node, int image, int bias) {
   std::vector<int> inputs = {node.image(image), node.constant(1)};
   require(node.shape(1).size() == kImageRank, "its weights do not have rank 4");
-  require(node.shape(1)[kChannels] == node.shape(image)[kChannels], "it has groups or a depth multiplier");
   if (node.has_input(bias)) inputs.push_back(node.constant(bias));
   return inputs;
 }
@@ -134,6 +174,7 @@ WindowOptions read_window(const BuiltinReader& node) {
 
 Node read_plain_conv(const BuiltinReader& node, ConvKind kind, const std::vector<int>& inputs,
                      const WindowOptions& window) {
+  require(takes_channels(kind, node.shape(1), node.shape(0)[kChannels]), "its weights do not fit its input");
   Node read = node.make(inputs, std::make_shared<ConvLayer>(kind, window));
   // LiteRT 2.1.2 puts the SAME padding of a kernel that is smaller than its stride in the wrong place.
   for (size_t axis = 0; axis < window.kernel.size(); ++axis)
@@ -151,7 +192,9 @@ Shape fixed_height_and_width(const abi::Tensor& image) {
 
 Node read_conv(const BuiltinReader& node) {
   const std::vector<int> inputs = read_operands(node, 0, 2);
-  return read_plain_conv(node, ConvKind::kDense, inputs, read_window<abi::ConvParams>(node));
+  const bool has_groups = node.shape(1)[kChannels] != node.shape(0)[kChannels];
+  return read_plain_conv(node, has_groups ? ConvKind::kGrouped : ConvKind::kDense, inputs,
+                         read_window<abi::ConvParams>(node));
 }
 
 Node read_depthwise_conv(const BuiltinReader& node) {
@@ -161,8 +204,27 @@ Node read_depthwise_conv(const BuiltinReader& node) {
   return read_plain_conv(node, ConvKind::kDepthwise, inputs, window);
 }
 
+// A 1x1 convolution.
+Node read_fully_connected(const BuiltinReader& node) {
+  const auto& options = node.options<abi::FullyConnectedParams>();
+  std::vector<int> inputs = {options.keep_num_dims ? node.image_or_vectors(0) : node.pixel(0),
+                             node.constant(1)};
+  if (node.has_input(2)) inputs.push_back(node.constant(2));
+  const Shape weights = node.shape(1);
+  require(
+      options.weights_format == 0 && weights.size() == kVectorRank && weights.back() == node.shape(0).back(),
+      "its weights are not [outputs, channels]");
+  require(count_elements(weights) <= kMostConnections, "it has very many weights");
+  WindowOptions window;
+  window.kernel = {1, 1};
+  window.activation = activation_from_code(options.activation);
+  const size_t rank = options.keep_num_dims ? node.shape(0).size() : kVectorRank;
+  return node.make(inputs, std::make_shared<ConvLayer>(ConvKind::kDense, completed(window)), rank);
+}
+
 Node read_transpose_conv(const BuiltinReader& node) {
   const std::vector<int> inputs = read_operands(node, 2, 3);
+  require(node.shape(1)[kChannels] == node.shape(2)[kChannels], "its weights do not fit its input");
   const WindowOptions window = read_window<abi::TransposeConvParams>(node);
   const Shape output = node.integers(0, kImageRank);
   const Shape size = {output[kHeight], output[kWidth]};

@@ -23,7 +23,7 @@ class HardSwishLayer final : public Layer {
 }  // namespace
 
 Node read_hard_swish(const BuiltinReader& node) {
-  return node.make({node.image(0)}, std::make_shared<HardSwishLayer>());
+  return node.make({node.image_or_vectors(0)}, std::make_shared<HardSwishLayer>());
 }
 
 }  // namespace tflite_ops

@@ -33,7 +33,8 @@ class LeakyReluLayer final : public Layer {
 }  // namespace
 
 Node read_leaky_relu(const BuiltinReader& node) {
-  return node.make({node.image(0)}, std::make_shared<LeakyReluLayer>(node.options<LeakyReluParams>().alpha));
+  return node.make({node.image_or_vectors(0)},
+                   std::make_shared<LeakyReluLayer>(node.options<LeakyReluParams>().alpha));
 }
 
 }  // namespace tflite_ops

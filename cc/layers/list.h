@@ -14,12 +14,14 @@ namespace tflite_ops {
   BUILTIN(2, CONCATENATION, INT32_MAX, read_concatenation) \
   BUILTIN(3, CONV_2D, 3, read_conv) \
   BUILTIN(4, DEPTHWISE_CONV_2D, 3, read_depthwise_conv) \
+  BUILTIN(9, FULLY_CONNECTED, 3, read_fully_connected) \
   BUILTIN(14, LOGISTIC, 1, read_logistic) \
   BUILTIN(17, MAX_POOL_2D, 1, read_max_pool) \
   BUILTIN(18, MUL, 2, read_mul) \
   BUILTIN(19, RELU, 1, read_relu) \
   BUILTIN(20, RELU_N1_TO_1, 1, read_relu_n1_to_1) \
   BUILTIN(21, RELU6, 1, read_relu6) \
+  BUILTIN(22, RESHAPE, 2, read_reshape) \
   BUILTIN(23, RESIZE_BILINEAR, 2, read_resize_bilinear) \
   BUILTIN(25, SOFTMAX, 1, read_softmax) \
   BUILTIN(34, PAD, 3, read_pad) \

@@ -31,7 +31,7 @@ class LogisticLayer final : public Layer {
 }  // namespace
 
 Node read_logistic(const BuiltinReader& node) {
-  return node.make({node.image(0)}, std::make_shared<LogisticLayer>());
+  return node.make({node.image_or_vectors(0)}, std::make_shared<LogisticLayer>());
 }
 
 }  // namespace tflite_ops

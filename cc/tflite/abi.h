@@ -146,6 +146,7 @@ struct PoolParams { int32_t padding, stride_width, stride_height, width, height,
 struct ConvParams { int32_t padding, stride_width, stride_height, activation, dilation_width, dilation_height; };
 struct DepthwiseParams { int32_t padding, stride_width, stride_height, multiplier, activation, dilation_width, dilation_height; };
 struct TransposeConvParams { int32_t padding, stride_width, stride_height, activation; };
+struct FullyConnectedParams { int32_t activation, weights_format; uint8_t keep_num_dims; };
 struct ArithmeticParams { int32_t activation; };
 struct ConcatenationParams { int32_t axis, activation; };
 struct StridedSliceParams { int32_t begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask; bool offset; };

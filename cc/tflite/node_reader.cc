@@ -15,14 +15,32 @@ bool BuiltinReader::is_open(int input, size_t axis) const {
   return tflite_ops::is_open(tensor(node_.input(input)), axis);
 }
 
-bool BuiltinReader::is_image(int index) const {
+bool BuiltinReader::is_image(int index, size_t rank) const {
   const abi::Tensor& found = tensor(index);
-  return found.type == abi::kFloat32 && !found.sparsity && shape_of(found).size() == kImageRank;
+  return found.type == abi::kFloat32 && !found.sparsity && shape_of(found).size() == rank;
 }
 
 int BuiltinReader::image(int input) const {
   require(is_image(node_.input(input)), "its input is not a float32 tensor of rank 4");
   return node_.input(input);
+}
+
+int BuiltinReader::image_or_vectors(int input) const {
+  return is_image(node_.input(input), kVectorRank) ? node_.input(input) : image(input);
+}
+
+int BuiltinReader::pixel(int input) const {
+  const int index = image_or_vectors(input);
+  const Shape size = shape(input);
+  for (size_t axis = kHeight; axis < size.size(); ++axis) {
+    require(!is_open(input, axis) && (size[axis] == 1 || axis + 1 == size.size()),
+            "its input is not one pixel with a fixed number of channels");
+  }
+  return index;
+}
+
+bool BuiltinReader::gives_vectors() const {
+  return node_.io.outputs->size == 1 && is_image(*node_.io.outputs->begin(), kVectorRank);
 }
 
 int BuiltinReader::constant(int input) const {
@@ -37,9 +55,10 @@ bool BuiltinReader::is_per_channel(int input, int image) const {
   if (subgraph_.float_constant(node_.input(input)) == kNoTensor) return false;
   const Shape values = shape(input);
   const Shape pixels = shape(image);
-  if (values.size() > kImageRank || pixels.size() != kImageRank) return false;
+  if (values.size() > pixels.size() || pixels.empty()) return false;
   const int64_t count = count_elements(values);
-  return count == 1 || (count == values.back() && count == pixels[kChannels] && !is_open(image, kChannels));
+  return count == 1 ||
+         (count == values.back() && count == pixels.back() && !is_open(image, pixels.size() - 1));
 }
 
 Shape BuiltinReader::integers(int input, size_t count) const {
@@ -57,8 +76,18 @@ int BuiltinReader::measured_image(int input) const {
 }
 
 Node BuiltinReader::make(std::vector<int> inputs, std::shared_ptr<const Layer> layer) const {
+  const size_t rank = shape_of(tensor(inputs[0])).size();
+  return make(std::move(inputs), std::move(layer), rank);
+}
+
+Node BuiltinReader::make(std::vector<int> inputs, std::shared_ptr<const Layer> layer, size_t rank) const {
   Node node = make(std::move(inputs), std::move(layer), {Type::kFloat32});
-  require(is_image(node.outputs[0]), "its output does not have rank 4");
+  require(is_image(node.outputs[0], rank), "its output has another rank than we give");
+  for (const std::vector<int>* tensors : {&node.inputs, &node.outputs}) {
+    for (int index : *tensors) {
+      if (shape_of(tensor(index)).size() == kVectorRank) node.vectors.push_back(index);
+    }
+  }
   return node;
 }
 

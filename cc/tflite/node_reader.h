@@ -39,6 +39,15 @@ class BuiltinReader {
   // A float32 tensor of rank 4.
   int image(int input) const;
 
+  // The same, or a batch of vectors.
+  int image_or_vectors(int input) const;
+
+  // A batch of vectors, or of images that have one pixel.
+  int pixel(int input) const;
+
+  // Whether the file declares the output as a batch of vectors.
+  bool gives_vectors() const;
+
   // A float32 or float16 constant.
   int constant(int input) const;
 
@@ -51,8 +60,9 @@ class BuiltinReader {
   // The image whose SHAPE an input is, or kNoTensor.
   int measured_image(int input) const;
 
-  // The node of a layer that gives one image.
+  // The node of a layer that gives one float32 tensor, of its first input's rank or of this one.
   Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer) const;
+  Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer, size_t rank) const;
 
   // The node of a layer that gives one tensor of any rank, and of one of these types.
   Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer,
@@ -60,7 +70,7 @@ class BuiltinReader {
 
  private:
   const abi::Tensor& tensor(int index) const;
-  bool is_image(int index) const;
+  bool is_image(int index, size_t rank = kImageRank) const;
 
   const Subgraph& subgraph_;
   const Subgraph::Node& node_;

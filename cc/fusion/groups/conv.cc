@@ -122,9 +122,17 @@ class ListValuesStep final : public Step {
   const char* name_;
 };
 
+std::vector<float> transposed(const std::vector<float>& matrix, size_t columns) {
+  std::vector<float> result(matrix.size());
+  const size_t rows = matrix.size() / columns;
+  for (size_t i = 0; i < matrix.size(); ++i) result[i % columns * rows + i / columns] = matrix[i];
+  return result;
+}
+
 std::vector<float> weights_of(const ConvGroup& group, const Tensors& tensors) {
   if (group.weights == kNoTensor) return std::vector<float>(group.spec.channels, 1);
   std::vector<float> weights = tensors.values(group.weights, group.spec.channels);
+  if (group.has_outputs_last) return transposed(weights, group.spec.channels);
   if (group.kept_inputs.empty()) return weights;
   std::vector<float> kept;
   for (size_t i = 0; i < weights.size(); ++i) {

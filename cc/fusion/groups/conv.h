@@ -26,6 +26,7 @@ class ConvGroup final : public Group {
   ConvSpec spec;
   std::vector<int> sources;  // The tensor of each channel span.
   int weights = kNoTensor, bias = kNoTensor, residual = kNoTensor;
+  bool has_outputs_last = false;  // Whether the weights of a dense one are laid out as if depthwise.
   std::vector<bool> kept_inputs;  // For each of the weights' input channels, whether it is used; or empty.
   std::vector<float> shift;       // By channel, to add to the bias; or empty.
   std::optional<UnpoolGroup> unpool;  // If given, it takes the place of the sources.

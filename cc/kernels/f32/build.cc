@@ -12,6 +12,7 @@ extern constexpr F32Kernels kF32Kernels = {
     .from_points = from_points,
     .add_multiple = add_multiple,
     .all_finite = all_finite,
+    .repeat = repeat,
     .copy_pixels = copy_pixels,
     .interpolate = interpolate,
     .average = average,

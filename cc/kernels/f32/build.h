@@ -13,6 +13,7 @@ ToPointsKernelFor to_points;
 FromPointsKernelFor from_points;
 AddMultipleKernel add_multiple;
 AllFiniteKernel all_finite;
+RepeatKernel repeat;
 CopyKernel copy_pixels;
 ResampleKernel interpolate;
 ResampleKernel average;

@@ -134,6 +134,8 @@ using FromPointsKernel = void(const FromPointsRun& run);
 using FromPointsKernelFor = FromPointsKernel*(bool rows, bool columns);
 
 using AddMultipleKernel = void(const float* values, float factor, float* sums, int64_t count);
+// Writes each of `count` values `times` times.
+using RepeatKernel = void(const float* values, int64_t count, int64_t times, float* output);
 using AllFiniteKernel = bool(const float* values, int64_t count);
 
 // Strides are from one pixel to the next.
@@ -200,6 +202,7 @@ struct F32Kernels {
   FromPointsKernelFor* from_points;
   AddMultipleKernel* add_multiple;
   AllFiniteKernel* all_finite;
+  RepeatKernel* repeat;
   CopyKernel* copy_pixels;
   ResampleKernel* interpolate;
   ResampleKernel* average;

@@ -21,4 +21,15 @@ bool all_finite(const float* values, int64_t count) {
   return !any(found);
 }
 
+void repeat(const float* values, int64_t count, int64_t times, float* output) {
+  const float* end = output + count * times;
+  for (int64_t i = 0; i < count; ++i, output += times) {
+    // What a whole vector has to spare lands on values that are yet to be written.
+    const int64_t length = lesser<int64_t>(round_up(times, kFloats), end - output);
+    const Floats value = broadcast<1>(values + i);
+    for_each_piece(length,
+                   [&](int64_t at, int lanes) TFLITE_OPS_INLINE { store_some(output + at, value, lanes); });
+  }
+}
+
 }  // namespace tflite_ops::TFLITE_OPS_ISA

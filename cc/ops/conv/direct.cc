@@ -49,8 +49,8 @@ void DirectConv::pack(const float* weights, const float* bias) {
   std::fill_n(packed_.get(), packed_size_, 0.0f);
   for (const Part& part : parts_) {
     for (int64_t channel = 0; channel < merged_channels(); ++channel) {
-      float* block = packed_.get() + part.weights + channel / tiling_.block_channels * part.block_size;
-      float* lanes = block + channel % tiling_.block_channels * tiling_.fold;
+      float* block = packed_.get() + part.weights + block_of(channel) * part.block_size;
+      float* lanes = block + channel % group_channels() % tiling_.block_channels * tiling_.fold;
       if (bias) *lanes = bias[channel % spec_.channels];
       pack_channel(part, channel, weights, lanes + tiling_.block_lanes);
     }
@@ -84,7 +84,7 @@ void DirectConv::pack_channel(const Part& part, int64_t channel, const float* we
 
 // Lists the segments of a part's output row number `output`, and counts them. Rows in the padding have none.
 int64_t DirectConv::list_segments(const Part& part, const ConvData& data, int64_t image, int64_t output,
-                                  Segment* segments) const {
+                                  int64_t group, Segment* segments) const {
   const Phase& y = part.y;
   const Phase& x = part.x;
   const int64_t taps_at_once = reads_taps_at_once(spec_, x) ? x.taps : 1;
@@ -96,10 +96,11 @@ int64_t DirectConv::list_segments(const Part& part, const ConvData& data, int64_
       const int64_t column = x.first_input + i * x.tap_spacing;
       for (size_t s = 0; s < spec_.sources.size(); ++s) {
         const ChannelSpan& source = spec_.sources[s];
-        const int64_t length = taps_at_once * (spec_.kind == ConvKind::kDepthwise ? 1 : source.count);
+        const int64_t length =
+            taps_at_once * (spec_.kind == ConvKind::kDepthwise ? 1 : source.count / spec_.groups);
         if (row >= 0 && row < spec_.y.input) {
           const float* pixels = data.sources[s].row(image * spec_.y.input + row);
-          segments[count++] = {.input = pixels + column * source.pixel_stride + source.first,
+          segments[count++] = {.input = pixels + column * source.pixel_stride + source.first + group * length,
                                .stride = x.input_step * source.pixel_stride,
                                .length = static_cast<int32_t>(length),
                                .weights = static_cast<int32_t>(weights)};
@@ -170,8 +171,8 @@ bool DirectConv::reads_only_finite_values(const ConvData& data, Range rows) cons
 void DirectConv::run(const ConvData& data, Range rows) const {
   if (unmerged_ && !reads_only_finite_values(data, rows)) return unmerged_->run(data, rows);
   const bool joins = rows_join(data);
-  for (int64_t first = 0; first < merged_channels(); first += panel_channels_) {
-    const Range panel = {first, std::min(first + panel_channels_, merged_channels())};
+  for (Range panel{}; panel.end < merged_channels();) {
+    panel = {panel.end, std::min(panel.end + panel_channels_, round_up(panel.end + 1, group_channels()))};
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t joined = joins ? std::min(last_in_line(data, row), rows.end - 1) - row + 1 : 1;
       run_row(data, row, joined, panel);
@@ -189,12 +190,12 @@ void DirectConv::run_row(const ConvData& data, int64_t row, int64_t joined, Rang
     const Part& part = parts_[y % y_step * tiling_.xs.size() + phase];
     const int64_t last = part.x.first_output + (part.x.outputs - 1) * part.x.output_step;
     const bool cut_short = last + tiling_.merged > spec_.x.output;
-    const int64_t first_block = channels.begin / tiling_.block_channels;
+    const int64_t group = channels.begin / group_channels();
     ConvRun run = {.segments = segments,
-                   .segment_count = list_segments(part, data, image, y / y_step, segments),
+                   .segment_count = list_segments(part, data, image, y / y_step, group, segments),
                    .pixels = joined * part.x.outputs - cut_short,
                    .channels = channels,
-                   .weights = packed_.get() + part.weights + first_block * part.block_size,
+                   .weights = packed_.get() + part.weights + block_of(channels.begin) * part.block_size,
                    .block_size = part.block_size,
                    .epilogue = epilogue_.at(data, row, part.x.first_output, part.x.output_step)};
     kernel_(run);

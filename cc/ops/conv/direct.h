@@ -34,10 +34,17 @@ class DirectConv {
   };
 
   int64_t merged_channels() const { return tiling_.merged * spec_.channels; }
-  int64_t blocks() const { return ceil_div(merged_channels(), tiling_.block_channels); }
+  int64_t group_channels() const { return merged_channels() / spec_.groups; }
+  int64_t group_blocks() const { return ceil_div(group_channels(), tiling_.block_channels); }
+  int64_t blocks() const { return spec_.groups * group_blocks(); }
+
+  // Each group starts a block.
+  int64_t block_of(int64_t channel) const {
+    return channel / group_channels() * group_blocks() + channel % group_channels() / tiling_.block_channels;
+  }
 
   void pack_channel(const Part& part, int64_t channel, const float* weights, float* lanes) const;
-  int64_t list_segments(const Part& part, const ConvData& data, int64_t image, int64_t output,
+  int64_t list_segments(const Part& part, const ConvData& data, int64_t image, int64_t output, int64_t group,
                         Segment* segments) const;
   bool reads_only_finite_values(const ConvData& data, Range output_rows) const;
   int64_t last_in_line(const ConvData& data, int64_t row) const;

@@ -19,7 +19,7 @@ constexpr int64_t kLeastVectors = 2;
 const char* SparseConv::refusal(const Geometry& g, const ConvSpec& spec) {
   const auto is_plain = [](const ConvAxis& axis) { return axis.stride == 1 && axis.dilation == 1; };
   if (spec.kind != ConvKind::kDense || !is_plain(spec.y) || !is_plain(spec.x))
-    return "the convolution after it is depthwise, transposed, strided or dilated";
+    return "the convolution after it is depthwise, grouped, transposed, strided or dilated";
   if (spec.x.kernel != 3 && spec.x.kernel != 5 && spec.x.kernel != 7)
     return "the convolution after it is not 3, 5 or 7 columns wide";
   if (!g.window_index) return "its indices are not window offsets";

@@ -7,7 +7,7 @@
 
 namespace tflite_ops {
 
-enum class ConvKind { kDense, kDepthwise, kTransposed };
+enum class ConvKind { kDense, kDepthwise, kTransposed, kGrouped };
 
 // Tap t of output o reads input `o * stride - pad + t * dilation`. If transposed, input and output swap
 // roles.
@@ -34,13 +34,14 @@ struct ConvSpec {
   ConvAxis y, x;
   std::vector<ChannelSpan> sources;  // Together, the input's channels.
   int64_t channels = 0;              // Of the output.
+  int64_t groups = 1;  // Each makes its share of the output's channels from its share of one source.
   int64_t residual_channels = 0;
   std::vector<Pointwise> epilogue;  // In order, after the bias.
 
   int64_t input_channels() const;
 
   // How many inputs an output channel reads at each tap.
-  int64_t tap_depth() const { return kind == ConvKind::kDepthwise ? 1 : input_channels(); }
+  int64_t tap_depth() const { return kind == ConvKind::kDepthwise ? 1 : input_channels() / groups; }
 
   // The multiply-adds of one image, in the direct form.
   double products() const;

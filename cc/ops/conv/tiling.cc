@@ -73,7 +73,8 @@ int64_t common_segment_length(const ConvSpec& spec, const std::vector<Phase>& xs
   int64_t common = 0;
   for (const Phase& x : xs) {
     for (const ChannelSpan& source : spec.sources)
-      common = std::gcd(common, reads_taps_at_once(spec, x) ? x.taps * source.count : source.count);
+      common =
+          std::gcd(common, reads_taps_at_once(spec, x) ? x.taps * source.count : source.count / spec.groups);
   }
   return common;
 }
@@ -84,7 +85,7 @@ double cost_of(const TileShape& tile, const ConvSpec& spec, const Tiling& tiling
   const int64_t lanes = f32_kernels().lanes;
   const int fold = std::max(tile.fold, 1);
   const int64_t width = tile.vectors * lanes / fold;
-  const int64_t channels = tiling.merged * spec.channels;
+  const int64_t channels = tiling.merged * spec.channels / spec.groups;
 
   const size_t phases =
       tiling.ys.size() * tiling.xs.size() * (spec.kind == ConvKind::kDepthwise ? 1 : tiling.merged);
@@ -95,9 +96,9 @@ double cost_of(const TileShape& tile, const ConvSpec& spec, const Tiling& tiling
   const double blocks = static_cast<double>(ceil_div(channels, width));
 
   // A pixel's only block need not be full, as it can overrun into the next pixel.
-  const bool overruns =
-      width >= std::max(lanes, channels) && tiling.xs.size() == 1 && spec.residual_channels == 0;
-  const bool fills_vectors = channels % width == 0 && (width >= lanes || channels == width);
+  const bool overruns = width >= std::max(lanes, channels) && tiling.xs.size() == 1 &&
+                        spec.residual_channels == 0 && spec.groups == 1;
+  const bool fills_vectors = channels % width == 0 && (width >= lanes || channels * spec.groups == width);
   const double ragged =
       overruns || fills_vectors ? 0 : costs.ragged_vector * static_cast<double>(ceil_div(width, lanes));
   return blocks * (steps * step + unfolding + 1) + ragged;
@@ -141,7 +142,7 @@ bool Tiling::has_zero_weights(const ConvSpec& spec) const {
 
 bool reads_taps_at_once(const ConvSpec& spec, const Phase& x) {
   if (spec.kind == ConvKind::kDepthwise) return x.tap_spacing == x.input_step && (x.taps == 3 || x.taps == 5);
-  return spec.sources.size() == 1 && spec.sources[0].is_all() && x.tap_spacing == 1;
+  return spec.groups == 1 && spec.sources.size() == 1 && spec.sources[0].is_all() && x.tap_spacing == 1;
 }
 
 }  // namespace tflite_ops
