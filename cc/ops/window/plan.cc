@@ -1,8 +1,8 @@
 #include "ops/window/plan.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 
 #include "base/error.h"
 
@@ -30,7 +30,7 @@ void check_index_type(const Geometry& g, Type type) {
       most = UINT8_MAX;
       break;
     case Type::kFloat32:
-      most = 1 << FLT_MANT_DIG;
+      most = 1 << std::numeric_limits<float>::digits;
       break;
     case Type::kInt32:
       most = INT32_MAX;
@@ -119,7 +119,7 @@ void fail_on_index(const Geometry& g, double index, int64_t element, const char*
   const std::string which = "index " + value + " at element " + text(element);
   if (std::isnan(index)) fail("index at element ", element, " is NaN, but must be a number");
   if (index < 0) fail(which, " is negative, but must be at least 0");
-  if (index > 0 && index < FLT_MIN) {
+  if (index > 0 && index < std::numeric_limits<float>::min()) {
     fail(which,
          " is an integer's bits in a float, as XNNPACK's pool writes them; the pool and its unpool must both "
          "run in tflite-ops");
