@@ -9,6 +9,7 @@ using namespace tflite_ops;
 namespace {
 
 Delegate& delegate_of(const TfLiteDelegate* handle) {
+  if (!handle) fail("the delegate is null");
   return Delegate::from(reinterpret_cast<const abi::Delegate*>(handle));
 }
 
@@ -37,7 +38,6 @@ TfLiteDelegate* tflite_plugin_create_delegate(const char* const* keys, const cha
         fail("option ", quote(keys[i]), " is unknown: the delegate has only \"fuse\"");
       fuse = parse_flag(keys[i], values[i]);
     }
-    profile();  // Fails now if TFLITE_OPS_ISA is wrong.
     handle = (new Delegate(fuse))->handle();
   });
   if (!handle && report_error) report_error(tflite_ops_last_error());

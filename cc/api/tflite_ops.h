@@ -9,7 +9,13 @@
 extern "C" {
 #endif
 
+#if !defined(_WIN32)
 #define TFLITE_OPS_API __attribute__((visibility("default")))
+#elif defined(TFLITE_OPS_BUILDING_DLL)
+#define TFLITE_OPS_API __declspec(dllexport)
+#else
+#define TFLITE_OPS_API
+#endif
 
 struct CUstream_st;
 struct TfLiteDelegate;
@@ -54,20 +60,31 @@ TFLITE_OPS_API TfliteOpsStatus tflite_ops_delegate_why_left(const struct TfLiteD
 TFLITE_OPS_API TfliteOpsStatus tflite_ops_delegate_why_not_absorbed(const struct TfLiteDelegate* delegate,
                                                                     TfliteOpsReasonVisitor visit, void* user);
 
-/* ---- Single ops, without fusion. ---- */
+/* ---- The delegate in LiteRT's CompiledModel, from LiteRT 2.3 on. ---- */
 
-/* Makes a stock tflite::ops::builtin::BuiltinOpResolver answer all our op names. XNNPACK leaves those nodes
- * alone. */
-TFLITE_OPS_API TfliteOpsStatus tflite_ops_register(void* resolver);
+/* The value, of type kLiteRtAnyTypeVoidPtr, for an environment's option
+ * kLiteRtEnvOptionTagSystemGpuAcceleratorHandle. Every model that is compiled for the CPU in that environment
+ * gets a delegate of ours, before XNNPACK's. The environment has no GPU accelerator then, so a model that
+ * asks for one fails to compile. */
+TFLITE_OPS_API const void* tflite_ops_accelerator(void);
 
-/* The registration of a custom op by its name in the file, for an application's own AddCustom; null if not
- * ours.
+/* Call it once after each LiteRtCreateCompiledModel, on the same thread, whatever that returned. It fails if
+ * the accelerator refused, or if LiteRT went on without it. Unless `delegate` is null, it gets the model's
+ * delegate, for the reports above. That lasts as long as the model. */
+TFLITE_OPS_API TfliteOpsStatus tflite_ops_accelerator_check(struct TfLiteDelegate** delegate);
+
+/* ---- Single ops, without fusion. In C++, use tflite_ops_resolver.h. ---- */
+
+/* The registration of a custom op by its name in the file; null if not ours.
  *
  * AddCustom writes the file's name into its copy, and XNNPACK takes MaxPoolingWithArgmax2D, MaxUnpooling2D
  * and Convolution2DTransposeBias by that name even when they have a kernel. It numbers indices in its own
- * way. To keep it off them, use the delegate or tflite_ops_register, or have your resolver's FindOp return
- * this registration as it is, or build the interpreter from BuiltinOpResolverWithoutDefaultDelegates. */
+ * way. So give this to AddCustom only on a BuiltinOpResolverWithoutDefaultDelegates. */
 TFLITE_OPS_API const struct TfLiteRegistration* tflite_ops_registration(const char* name);
+
+/* For Python's runtimes, which make the resolver themselves: has a BuiltinOpResolver answer our op names, by
+ * replacing its virtual table. In a hardened or whole-program build that does nothing, or crashes. */
+TFLITE_OPS_API TfliteOpsStatus tflite_ops_register(void* resolver);
 
 /* ---- Frames: from a picture to a model's input, and from its output to a mask. ----
  *

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "delegate/resolver.h"
+#include "kernels/table.h"
 #include "tflite/context.h"
 
 namespace tflite_ops {
@@ -72,6 +73,7 @@ std::vector<int> numbers_of(const Claim& claim) {
 }  // namespace
 
 Delegate::Delegate(bool fuse) : fuse_(fuse) {
+  profile();  // Fails now if TFLITE_OPS_ISA is wrong.
   handle_.data = this;
   handle_.flags = abi::kAllowDynamicTensors;
   handle_.Prepare = [](abi::Context* context, abi::Delegate* handle) {
