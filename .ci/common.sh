@@ -67,7 +67,7 @@ _make_wheel() {
     -C cmake.define.CMAKE_SYSTEM_NAME=Linux -C "cmake.define.CMAKE_SYSTEM_PROCESSOR=$arch"
   # This compiler writes its own folder into the library's search path.
   "$work/tools/bin/wheel" unpack --dest "$out/unpacked" "$out"/plain/*.whl
-  patchelf --remove-rpath "$out"/unpacked/*/tflite_ops/libtflite_ops.so
+  patchelf --remove-rpath "$out"/unpacked/*/tflite_ops/*.so
   "$work/tools/bin/wheel" pack --dest-dir "$out/plain" "$out"/unpacked/*
   auditwheel repair --wheel-dir "$out" "$out"/plain/*.whl
   touch "$out/done"
@@ -77,6 +77,18 @@ wheel() {
   exclusively "wheel-$1" _make_wheel "$1" >&2
   ls "$work/wheel-$1"/*-py3-none-*manylinux_2_17_"$1"*.whl
 }
+
+# zig_wheel ZIG_TARGET PLATFORM_TAG: builds the wheel for Windows or macOS, and prints its path.
+zig_wheel() {
+  local out=$work/wheel-$1
+  need_tools
+  rm -rf "$out"
+  ZIG_TARGET=$1 uv build -q --wheel --out-dir "$out" -C cmake.define.TFLITE_OPS_WERROR=ON -C "wheel.tags=py3-none-$2" >&2
+  ls "$out"/*-py3-none-"$2".whl
+}
+
+# public_functions: what the C header declares, in a build without CUDA.
+public_functions() { grep -oE '\btflite_(ops|plugin)_\w+\(' "$root/cc/api/tflite_ops.h" | tr -d '(' | grep -v cuda | sort -u; }
 
 # enter NAME PYTHON_VERSION: activates the virtual environment of that name.
 enter() {

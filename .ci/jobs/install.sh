@@ -13,8 +13,7 @@ run_main_job() (
   echo "$library has $bytes bytes"
   ((bytes < 3000000))
   [[ -z $(patchelf --print-rpath "$library") ]]
-  diff <(nm -D --defined-only --format=just-symbols "$library" | sort) \
-    <(grep -oE '\btflite_(ops|plugin)_\w+\(' "$root/cc/api/tflite_ops.h" | tr -d '(' | grep -v cuda | sort -u)
+  diff <(nm -D --defined-only --format=just-symbols "$library" | sort) <(public_functions)
 )
 
 enter wheel 3.11

@@ -22,6 +22,7 @@ Features cpu_features() {
   if (!__get_cpuid(kBasicLeaf, &a, &b, &c, &d) || !has(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return found;
   unsigned state;
   asm volatile("xgetbv" : "=a"(state), "=d"(d) : "c"(0));
+  if (saves_avx512_on_demand()) state |= kAvx512State;
   if (!__get_cpuid_count(kExtendedLeaf, 0, &a, &b, &c, &d)) return found;
   if (has(state, kAvxState) && has(b, bit_AVX2)) found |= kAvx2;
   if (has(state, kAvx512State) && has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))

@@ -1,29 +1,58 @@
 #include "base/platform.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <cstdlib>
 #include <thread>
 
+#ifdef _WIN32
+#define NOMINMAX
+#include <windows.h>
+#else
+#include <pthread.h>
+#endif
+
 #if defined(__linux__)
+#include <sched.h>
 #include <sys/auxv.h>
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
 #endif
 
 namespace tflite_ops {
+namespace {
+
+#ifdef __APPLE__
+bool system_has(const char* feature) {
+  int value = 0;
+  size_t size = sizeof value;
+  return sysctlbyname(feature, &value, &size, nullptr, 0) == 0 && value != 0;
+}
+#endif
+
+}  // namespace
 
 int available_cores() {
-#ifdef __linux__
+#if defined(__linux__)
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#elif defined(_WIN32)
+  // No bit is set for a process that spans several groups of processors.
+  DWORD_PTR allowed, all;
+  if (GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all) && allowed) return std::popcount(allowed);
 #endif
   return std::max(1u, std::thread::hardware_concurrency());
 }
+
+#ifdef _WIN32
+
+bool around_forks(void (*)(), void (*)()) { return true; }
+
+int fork_count() { return 0; }
+
+#else
 
 bool around_forks(void (*before)(), void (*after)()) { return pthread_atfork(before, after, after) == 0; }
 
@@ -33,6 +62,8 @@ int fork_count() {
   return forks;
 }
 
+#endif
+
 const char* environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";
@@ -40,6 +71,14 @@ const char* environment_variable(const char* name) {
 
 double seconds_now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+bool saves_avx512_on_demand() {
+#ifdef __APPLE__
+  // Earlier versions spoil the mask registers when a signal arrives.
+  if (__builtin_available(macOS 12.2, *)) return system_has("hw.optional.avx512f");
+#endif
+  return false;
 }
 
 ArmFeatures arm_features() {
@@ -51,10 +90,9 @@ ArmFeatures arm_features() {
   constexpr unsigned long kNeon = 1 << 12;
   return {.neon = (getauxval(AT_HWCAP) & kNeon) != 0};
 #elif defined(__APPLE__) && defined(__aarch64__)
-  int dot_product = 0;
-  size_t size = sizeof dot_product;
-  sysctlbyname("hw.optional.arm.FEAT_DotProd", &dot_product, &size, nullptr, 0);
-  return {.neon = true, .dot_product = dot_product != 0};
+  return {.neon = true, .dot_product = system_has("hw.optional.arm.FEAT_DotProd")};
+#elif defined(_WIN32) && defined(__aarch64__)
+  return {.neon = true, .dot_product = IsProcessorFeaturePresent(PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE) != 0};
 #elif defined(__ARM_NEON)
   return {.neon = true};
 #else

@@ -20,6 +20,9 @@ const char* environment_variable(const char* name);
 // Since some moment in the past.
 double seconds_now();
 
+// macOS does not tell the processor that it saves the AVX-512 registers until a thread has used them.
+bool saves_avx512_on_demand();
+
 // An ARM processor tells its features only to the operating system.
 struct ArmFeatures {
   bool neon = false, dot_product = false;

@@ -42,14 +42,17 @@ constexpr abi::Registration kRegistration = {
     .version = 1};
 
 // Only tflite-runtime exports AddCustom. On every runtime we can instead point the resolver at a copy of its
-// virtual table in which FindOp(const char*, int) is ours. That rests on the Itanium C++ ABI and on this
-// slot.
+// virtual table in which FindOp(const char*, int) is ours. That rests on the C++ ABI and on this slot.
+#ifdef _WIN32
+constexpr int kFindCustomSlot = 0;  // Microsoft's ABI has overloads in reverse order.
+#else
 constexpr int kFindCustomSlot = 1;
+#endif
 using FindCustom = const abi::Registration* (*)(const void* resolver, const char* name, int version);
 
 struct VirtualTable {
   void* const* original;
-  void* header[2];  // The offset to the top of the object, and its type.
+  void* header[2];  // What either ABI keeps before the slots, such as the type.
   void* slots[16];  // OpResolver has eight.
 };
 

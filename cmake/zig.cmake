@@ -1,0 +1,43 @@
+# Builds with the Clang in Python's ziglang package, which needs no SDK. ZIG_TARGET, an option or an environment
+# variable, is x86_64 or aarch64, then -windows or -macos. On Windows the default is what Python was built for.
+if(NOT Python_EXECUTABLE)
+  find_program(Python_EXECUTABLE NAMES python python3 REQUIRED)
+endif()
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES Python_EXECUTABLE ZIG_TARGET)
+
+function(ask_python answer module expression)
+  execute_process(COMMAND ${Python_EXECUTABLE} -X utf8 -c "import ${module}; print(${expression}, end='')"
+    OUTPUT_VARIABLE printed ENCODING UTF-8 RESULT_VARIABLE failed)
+  if(failed)
+    message(FATAL_ERROR "${Python_EXECUTABLE} cannot import ${module}: install it, or set Python_EXECUTABLE.")
+  endif()
+  set(${answer} ${printed} PARENT_SCOPE)
+endfunction()
+
+ask_python(zig_folder ziglang "*ziglang.__path__")
+find_program(ZIG zig PATHS ${zig_folder} REQUIRED NO_DEFAULT_PATH)
+
+set(ZIG_TARGET $ENV{ZIG_TARGET} CACHE STRING "The processor and the system to build for")
+if(NOT ZIG_TARGET)
+  ask_python(python_platform sysconfig "sysconfig.get_platform()")
+  set(ZIG_TARGET x86_64-windows)
+  if(python_platform STREQUAL win-arm64)
+    set(ZIG_TARGET aarch64-windows)
+  endif()
+endif()
+
+string(REGEX MATCH "^[^-]+" CMAKE_SYSTEM_PROCESSOR ${ZIG_TARGET})
+if(ZIG_TARGET MATCHES windows)
+  set(CMAKE_SYSTEM_NAME Windows)
+  # This links Microsoft's UCRT, as does LiteRT, which frees arrays that we allocate.
+  set(zig_triple ${ZIG_TARGET}-gnu)
+else()
+  set(CMAKE_SYSTEM_NAME Darwin)
+  set(zig_triple ${ZIG_TARGET})
+endif()
+# Zig writes debugging information unless it is told not to.
+set(CMAKE_C_COMPILER ${ZIG} cc -target ${zig_triple} -g0)
+set(CMAKE_CXX_COMPILER ${ZIG} c++ -target ${zig_triple} -g0)
+# CMake wants these two, though it has no use for them here.
+set(CMAKE_RC_COMPILER ${ZIG})
+set(CMAKE_INSTALL_NAME_TOOL ${ZIG})
