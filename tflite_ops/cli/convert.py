@@ -12,7 +12,7 @@ import numpy as np
 
 from tflite_ops.cli.colours import add_colour_arguments, normalization_from
 from tflite_ops.cli.console import printable
-from tflite_ops.cli.files import write_atomically
+from tflite_ops.cli.files import protect, write_atomically
 from tflite_ops.convert.base import Arrays
 from tflite_ops.convert.frontends import random_inputs
 from tflite_ops.convert.options import (
@@ -120,10 +120,8 @@ def run(args: argparse.Namespace) -> None:
 def _require_safe_output(output: Path, inputs: Sequence[Path]) -> None:
     if output.is_dir():
         raise ArgumentError(f"{output} is a folder; -o takes the name of the file to write")
-    if not output.is_file():
-        return
-    if any(path.exists() and path.samefile(output) for path in inputs) or _is_part_of(inputs[0], output):
-        raise ArgumentError(f"{output} is an input, which is never overwritten; give -o another name")
+    parts = [output] if output.is_file() and _is_part_of(inputs[0], output) else []
+    protect([*inputs, *parts], [output])
 
 
 def _is_part_of(source: Path, file: Path) -> bool:

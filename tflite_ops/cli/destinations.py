@@ -1,9 +1,10 @@
 """Names the files that `run` writes, and refuses names that would clash before any work starts."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from tflite_ops.cli.files import protect
 from tflite_ops.errors import ArgumentError
 from tflite_ops.media.pictures import looks_like_a_picture
 from tflite_ops.media.video import CONTAINERS, is_video
@@ -13,9 +14,9 @@ Destinations = dict[str, Path]
 
 
 def plan_destinations(
-    pages: Mapping[Path, int], out: Path, kinds: Sequence[str]
+    pages: Mapping[Path, int], out: Path, kinds: Sequence[str], other_inputs: Sequence[Path]
 ) -> dict[Path, list[Destinations]]:
-    """`pages` counts the pages of each input. The first of the kinds is the mask."""
+    """`pages` counts the pages of each picture or video. The first of the kinds is the mask."""
     is_file = (looks_like_a_picture(out) or is_video(out)) and not out.is_dir()
     if is_file:
         _check_single_file(list(pages), out)
@@ -34,18 +35,8 @@ def plan_destinations(
         if is_file:
             plan[path][0][kinds[0]] = out
     _check_distinct(plan)
+    protect([*pages, *other_inputs], (file for _, file in _files(plan)))
     return plan
-
-
-def protect(inputs: Iterable[Path], plan: Mapping[Path, list[Destinations]]) -> None:
-    def identity(path: Path) -> tuple[int, int]:
-        status = path.stat()
-        return status.st_dev, status.st_ino
-
-    taken = {identity(path) for path in inputs if path.exists()}
-    for _, path in _files(plan):
-        if path.exists() and identity(path) in taken:
-            raise ArgumentError(f"{path} is an input and would be overwritten: choose another -o")
 
 
 def _suffix(source: Path, kind: str) -> str:

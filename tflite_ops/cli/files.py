@@ -1,10 +1,25 @@
-"""Writing files so that a failure leaves no partial one."""
+"""Writing files so that no input is lost, and a failure leaves no partial one."""
 
 import contextlib
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from tflite_ops.errors import ArgumentError
+
+
+def protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    """Refuses an output that is one of the inputs, under any name or link."""
+    taken = {_identity(path) for path in inputs if path.is_file()}
+    for path in outputs:
+        if path.is_file() and _identity(path) in taken:
+            raise ArgumentError(f"{path} is an input, which is never overwritten: give -o another name")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 @contextlib.contextmanager

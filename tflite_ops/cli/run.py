@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from tflite_ops.cli.console import printable, quiet_stderr
-from tflite_ops.cli.destinations import Destinations, plan_destinations, protect
+from tflite_ops.cli.destinations import Destinations, plan_destinations
 from tflite_ops.cli.files import drafting, write_atomically
 from tflite_ops.cli.loading import blaming
 from tflite_ops.cli.segmenting import Progress, add_segmenter_arguments, open_segmenter
@@ -50,8 +50,8 @@ def run(args: argparse.Namespace) -> int:
     kinds = ["mask", *(kind for kind in _EXTRAS if getattr(args, kind))]
     with quiet_stderr(not args.verbose) as console:
         progress = Progress(console)
-        plan = plan_destinations({path: _count_pages(path) for path in sources}, args.out, kinds)
-        protect([args.model, *sources, *filter(None, [args.guide])], plan)
+        pages = {path: _count_pages(path) for path in sources}
+        plan = plan_destinations(pages, args.out, kinds, [args.model, *filter(None, [args.guide])])
         job = _Job(args, plan, progress)
         for folder in filter(Path.is_dir, args.images):
             for video in sorted(filter(is_video, folder.iterdir())):
