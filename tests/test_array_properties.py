@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import sys
 
 import numpy as np
 import pytest
@@ -13,16 +14,22 @@ import tflite_ops
 CASES_PER_TEST = 150
 
 
+def forbid(address, size):
+    span = ctypes.c_void_p(address), ctypes.c_size_t(size)
+    if sys.platform == "win32":
+        no_access, before = 1, ctypes.c_ulong()
+        assert ctypes.windll.kernel32.VirtualProtect(*span, no_access, ctypes.byref(before))
+    else:
+        assert ctypes.CDLL(None).mprotect(*span, 0) == 0
+
+
 def guarded(array, at_end):
     """A copy that starts or ends at a page that may not be touched."""
     page = mmap.PAGESIZE
     size = -(-array.nbytes // page) * page
     memory = np.frombuffer(mmap.mmap(-1, size + 2 * page), np.uint8)
     for offset in (0, size + page):
-        assert (
-            ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), ctypes.c_size_t(page), 0)
-            == 0
-        )
+        forbid(memory.ctypes.data + offset, page)
     start = page + (size - array.nbytes if at_end else 0)
     copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array
