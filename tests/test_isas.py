@@ -11,6 +11,9 @@ from tflite_ops import native
 
 TESTS = Path(__file__).parent
 
+# These improve only the 8-bit kernels of the row before them.
+FOR_INTEGERS = {"avx512vnni": "avx512", "neondot": "neon"}
+
 
 def python(*arguments, isa):
     environment = os.environ | {"TFLITE_OPS_ISA": isa}
@@ -21,7 +24,10 @@ def python(*arguments, isa):
 
 @pytest.mark.parametrize("isa", native.isas()[:-1])
 def test_kernels(runtime, isa):
-    files = [TESTS / f"test_{name}.py" for name in ("array_properties", "fusion", "layers", "frame_ends")]
+    names = ["quantized"]
+    if isa != FOR_INTEGERS.get(native.isas()[-1]):
+        names += ["array_properties", "fusion", "layers", "frame_ends"]
+    files = [TESTS / f"test_{name}.py" for name in names]
     result = python("-m", "pytest", "-qx", f"--runtime={runtime}", "-k", "not 48_mega", *files, isa=isa)
     assert result.returncode == 0, result.stdout + result.stderr
 

@@ -1,5 +1,8 @@
 #include "base/tensor.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/error.h"
 
 namespace tflite_ops {
@@ -29,6 +32,13 @@ int64_t count_elements(const Shape& shape, int64_t limit) {
     product *= greater<int64_t>(size, 1);
   }
   return empty ? 0 : product;
+}
+
+uint8_t nearest_level(const TensorSpec& spec, double value) {
+  const int lowest = lowest_level(spec.type);
+  const double level =
+      std::clamp<double>(std::round(value / spec.scale) + spec.zero_point, lowest, lowest + UINT8_MAX);
+  return static_cast<uint8_t>(static_cast<int>(level));
 }
 
 }  // namespace tflite_ops

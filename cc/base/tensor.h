@@ -18,6 +18,10 @@ struct TensorSpec {
   float scale = 0;  // Zero unless the tensor is quantized.
   int32_t zero_point = 0;
 
+  // In 8 bits, which is all that layers other than pools and unpools take.
+  bool is_quantized() const { return scale > 0 && size_of(type) == 1; }
+  Quantization quantization() const { return {scale, zero_point}; }
+
   bool operator==(const TensorSpec& other) const {
     return type == other.type && shape == other.shape && scale == other.scale &&
            zero_point == other.zero_point;
@@ -31,6 +35,9 @@ Type type_named(const char* name);
 
 // The number of elements. Fails on a negative size, and past `limit`.
 int64_t count_elements(const Shape& shape, int64_t limit = kMaxElements);
+
+// The byte that stands for the nearest value which a quantized tensor can hold.
+uint8_t nearest_level(const TensorSpec& spec, double value);
 
 inline int64_t count_bytes(const TensorSpec& spec) { return count_elements(spec.shape) * size_of(spec.type); }
 

@@ -7,6 +7,17 @@ namespace tflite_ops {
 
 enum class Type { kFloat32, kFloat16, kFloat64, kInt8, kUint8, kInt16, kInt32, kInt64 };
 
+// A stored level stands for `scale * (level - zero_point)`.
+struct Quantization {
+  float scale = 1;
+  int32_t zero_point = 0;
+
+  bool operator==(const Quantization&) const = default;
+};
+
+// Of int8 or uint8.
+static constexpr int lowest_level(Type type) { return type == Type::kInt8 ? INT8_MIN : 0; }
+
 // Calls `visit` with a zero of the C++ type that `type` stands for.
 template <class Visit>
 static constexpr auto with_value_type(Type type, Visit visit) {

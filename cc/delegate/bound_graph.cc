@@ -16,10 +16,14 @@ Tensor read_tensor(const abi::Context& context, int index, Role role) {
   // The runtime lets a constant be "resized" to its own shape, though it lies in a read-only mapping.
   if (role != Role::kInput && tensor.allocation_type == abi::kReadOnly)
     fail("tensor ", index, " is a constant, but an output must be writable");
-  const bool is_float = tensor.type == abi::kFloat32 || tensor.type == abi::kFloat16;
-  return {.spec = spec_of(tensor),
+  if (!is_constant(tensor)) return {.spec = spec_of(tensor), .role = role};
+  const abi::AffineQuantization* quantization = quantization_of(tensor);
+  if (tensor.type != abi::kInt8 || !quantization || quantization->scales->size == 1)
+    return {.spec = spec_of(tensor), .role = role, .constant = tensor.data};
+  return {.spec = {Type::kInt8, shape_of(tensor)},
           .role = role,
-          .constant = is_constant(tensor) && is_float ? tensor.data : nullptr};
+          .constant = tensor.data,
+          .channel_scales = quantization->scales->begin()};
 }
 
 void treat_as_images(Tensor& vectors) {

@@ -43,7 +43,7 @@ std::map<int, std::vector<Node>> find_runs(const Subgraph& subgraph, const std::
     leader[number] = number;
     for (const std::vector<int>* tensors : {&node.inputs, &node.outputs}) {
       for (int tensor : *tensors) {
-        if (subgraph.float_constant(tensor) != kNoTensor) continue;
+        if (subgraph.is_fixed(tensor)) continue;
         const int other = first_user.emplace(tensor, number).first->second;
         leader[run_of(other)] = run_of(number);
       }

@@ -13,8 +13,8 @@ namespace {
 // Memory is reused, so margins are cleared whenever their rows are written.
 void clear_margins(const Placement& place, const Rows& rows, Range written) {
   for (int64_t row = written.begin; row < written.end; ++row) {
-    std::memset(rows.row<char>(row) - place.left, 0, place.left);
-    std::memset(rows.row<char>(row) + place.row_bytes, 0, place.right);
+    std::memset(rows.row<char>(row) - place.left, place.zero, place.left);
+    std::memset(rows.row<char>(row) + place.row_bytes, place.zero, place.right);
   }
 }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "fusion/conversions.h"
 
 namespace tflite_ops {
 
-FusedGraph fuse(const Graph& graph) {
+FusedGraph fuse(const Graph& given) {
+  const Graph graph = with_conversions(given);
   Fuser fuser;
   fuser.fused_.tensors = graph.tensors;
   for (const Node& node : graph.nodes) {

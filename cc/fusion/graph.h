@@ -11,6 +11,14 @@ namespace tflite_ops {
 class Fuser;
 struct Node;
 
+// What a layer works on where its tensors are quantized.
+enum class Numbers {
+  kAny,             // It only moves or compares values.
+  kLevels,          // Of the type that the kernels multiply.
+  kReals,           // Floats: its inputs are dequantized, and its result is quantized.
+  kLevelsAsFloats,  // The same, for an op whose scales the runtime ignores.
+};
+
 // A kind of layer with its parameters. Which tensors it works on is in its node.
 class Layer {
  public:
@@ -22,6 +30,8 @@ class Layer {
   // What the node costs if we do not fuse it.
   virtual Work unfused_work(const Node& node, const Tensors& tensors) const = 0;
 
+  virtual Numbers numbers(const Node&, const Tensors&) const { return Numbers::kReals; }
+
   // Adds the node to the group before it, or starts a group.
   virtual void fuse(const Node& node, Fuser& fuser) const = 0;
 };
@@ -31,6 +41,7 @@ struct Node {
   int number = 0;         // In the model.
   std::vector<int> inputs, outputs;
   std::vector<int> vectors;  // Those of both that have kVectorRank in the model.
+  size_t images = 1;         // How many of the inputs come before any constants or indices.
   std::shared_ptr<const Layer> layer;
   bool must_be_taken = false;  // Whether it is one of our own ops, or one that some runtimes get wrong.
 

@@ -62,6 +62,7 @@ class Planner {
     Placement& place = plan_.placements[tensor];
     place.rows = std::max<int64_t>(tensors_.rows(tensor), 1);
     place.row_bytes = count_bytes(spec) / place.rows;
+    if (spec.is_quantized()) place.zero = nearest_level(spec, 0);
     const int64_t margins = place.left + place.right;
     place.stride = margins > 0 ? round_up(place.row_bytes + margins, kCacheLine) : place.row_bytes;
     const Life& life = lives_[tensor];

@@ -17,6 +17,7 @@ struct Placement {
   int64_t rows = 1, ring_rows = 0;
   int64_t left = 0, row_bytes = 0, right = 0;  // A row and its margins, in bytes.
   int64_t stride = 0;
+  uint8_t zero = 0;            // Each byte of the margins.
   bool read_in_stage = false;  // Whether the stage that writes it also reads it.
 };
 

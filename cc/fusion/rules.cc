@@ -42,6 +42,7 @@ struct ReadThroughUnpool {
 
   static Reason refusal(const UnpoolGroup& unpool, const ConvGroup& conv, const Tensors& tensors) {
     if (unpool.window.activation.active()) return "it has an activation";
+    if (tensors.spec(unpool.values).is_quantized()) return "it is quantized";
     const WindowPlan plan =
         plan_unpool(unpool.window, tensors.spec(unpool.values), tensors.spec(unpool.indices));
     return SparseConv::refusal(plan.geometry, conv.spec);
@@ -77,7 +78,8 @@ struct AddFewerChannels {
 
   static bool matches(const CopyGroup& copy) { return copy.only_pads_zeros; }
 
-  static Reason refusal(const CopyGroup& pad, const ConvGroup&, const Tensors&) {
+  static Reason refusal(const CopyGroup& pad, const ConvGroup& conv, const Tensors&) {
+    if (conv.is_quantized()) return "a quantized sum reads it";
     const bool appends_channels =
         pad.spec.keeps_pixels() && pad.sources.size() == 2 && pad.sources[1] == kNoTensor;
     return appends_channels ? kLegal : "a sum reads it, and it pads more than the end of the channels";
@@ -141,6 +143,13 @@ int last_node_of_adder(Fuser& fuser, int tensor) {
   return conv && refusal_to_join(fuser, tensor, *conv, refuse_residual) == kLegal ? conv->nodes.back() : -1;
 }
 
+// Adds a convolution whose last layer so far is the node's.
+void end_layer(Fuser& fuser, const Node& node, ConvGroup conv) {
+  const TensorSpec& output = fuser.tensors().spec(node.outputs[0]);
+  if (output.is_quantized()) conv.roundings.push_back({conv.spec.epilogue.size(), output.quantization()});
+  fuser.add(std::move(conv), node);
+}
+
 }  // namespace
 
 void fuse_conv(Fuser& fuser, const Node& node, ConvGroup conv) {
@@ -148,13 +157,13 @@ void fuse_conv(Fuser& fuser, const Node& node, ConvGroup conv) {
   read_through<ReadThroughPadding>(fuser, conv.sources[0], conv);
   read_through<ReadThroughUnpool>(fuser, conv.sources[0], conv);
   read_through<ReadThroughChannels>(fuser, conv.sources[0], conv);
-  if (!split_off_pooled_source(fuser, node, conv)) fuser.add(std::move(conv), node);
+  if (!split_off_pooled_source(fuser, node, conv)) end_layer(fuser, node, std::move(conv));
 }
 
 void fuse_pointwise(Fuser& fuser, const Node& node, const Pointwise& op) {
   ConvGroup conv = join_or_start(fuser, node, node.inputs[0], refuse_pointwise);
   conv.spec.epilogue.push_back(op);
-  fuser.add(std::move(conv), node);
+  end_layer(fuser, node, std::move(conv));
 }
 
 void fuse_scale(Fuser& fuser, const Node& node, int factors, const Clamp& activation) {
@@ -162,21 +171,22 @@ void fuse_scale(Fuser& fuser, const Node& node, int factors, const Clamp& activa
   conv.spec.epilogue.push_back(
       {.kind = PointwiseKind::kScale, .factors = fuser.tensors().values(factors, 1)});
   conv.spec.add_clamp(activation);
-  fuser.add(std::move(conv), node);
+  end_layer(fuser, node, std::move(conv));
 }
 
 void fuse_shift(Fuser& fuser, const Node& node, int terms, const Clamp& activation) {
   ConvGroup conv = join_or_start(fuser, node, node.inputs[0], refuse_pointwise);
   const std::vector<float> values = fuser.tensors().values(terms, conv.spec.channels);
-  // It is free as part of the bias, unless weights that change from run to run bring that along anew.
-  if (conv.spec.has_activation() || !conv.has_fixed_weights(fuser.tensors())) {
+  // It is free as part of the bias, unless a rounding lies between, or weights that change from run to run
+  // bring the bias along anew.
+  if (conv.spec.has_activation() || conv.is_quantized() || !conv.has_fixed_weights(fuser.tensors())) {
     conv.spec.epilogue.push_back({.kind = PointwiseKind::kShift, .factors = values});
   } else {
     conv.shift.resize(values.size());
     std::transform(values.begin(), values.end(), conv.shift.begin(), conv.shift.begin(), std::plus());
   }
   conv.spec.add_clamp(activation);
-  fuser.add(std::move(conv), node);
+  end_layer(fuser, node, std::move(conv));
 }
 
 void fuse_sum(Fuser& fuser, const Node& node, int first, int second, const Clamp& activation) {
@@ -188,7 +198,7 @@ void fuse_sum(Fuser& fuser, const Node& node, int first, int second, const Clamp
   read_through<AddFewerChannels>(fuser, second, conv);
   conv.spec.epilogue.push_back({.kind = PointwiseKind::kAddResidual});
   conv.spec.add_clamp(activation);
-  fuser.add(std::move(conv), node);
+  end_layer(fuser, node, std::move(conv));
 }
 
 bool fuse_crop(Fuser& fuser, const Node& node, int64_t top, int64_t left) {

@@ -20,8 +20,9 @@ struct Tensor {
   enum class Role { kInput, kOutput, kInternal };
   TensorSpec spec;
   Role role = Role::kInternal;
-  const void* constant = nullptr;  // Float32 or float16, where a layer needs the values before it runs.
-  bool is_vectors = false;         // To the runtime.
+  const void* constant = nullptr;         // For a layer that needs the values before it runs.
+  const float* channel_scales = nullptr;  // Of quantized weights that have one for each output channel.
+  bool is_vectors = false;                // To the runtime.
 
   bool operator==(const Tensor&) const = default;
 };
@@ -45,7 +46,7 @@ class Tensors {
   }
   bool is_internal(int tensor) const { return tensors_[tensor].role == Tensor::Role::kInternal; }
 
-  // The shape of a float32 tensor of rank 4. Fails for any other, which it calls `what`.
+  // The shape of a float32 or quantized tensor of rank 4. Fails for any other, which it calls `what`.
   const Shape& image_shape(int tensor, const char* what = "the input") const;
 
   // The shape of an image, having checked that a constant has one value, or one for each of its channels.
@@ -54,8 +55,14 @@ class Tensors {
   // Whether weights or a bias, if there are any, are known before the graph runs.
   bool is_fixed(int tensor) const { return tensor == kNoTensor || tensors_[tensor].constant; }
 
-  // A constant's values as floats. A single value is repeated `count` times.
+  // A constant's real values. A single value is repeated `count` times.
   std::vector<float> values(int constant, int64_t count) const;
+
+  // The largest of their magnitudes.
+  float largest_value(int constant) const;
+
+  // A quantized constant's levels, less its zero point.
+  std::vector<int16_t> counts(int constant) const;
 
  private:
   std::vector<Tensor> tensors_;

@@ -39,10 +39,10 @@ struct Isa {
   const FrameKernels* frame = nullptr;
 };
 
-#ifdef TFLITE_OPS_EMULATE_AVX512
+#if defined(__x86_64__) && defined(TFLITE_OPS_EMULATE_AVX512)
 constexpr Features kAvx512Needs = kAvx2;
 constexpr Features kVnniNeeds = kAvx2;
-#else
+#elif defined(__x86_64__)
 constexpr Features kAvx512Needs = kAvx2 | kAvx512;
 constexpr Features kVnniNeeds = kAvx512Needs | kAvx512Vnni;
 #endif

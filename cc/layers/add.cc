@@ -1,4 +1,5 @@
 // ADD, of a constant for each channel or of two images.
+#include "fusion/conversions.h"
 #include "fusion/groups/arithmetic.h"
 #include "fusion/rules.h"
 #include "layers/list.h"
@@ -20,6 +21,13 @@ class ShiftLayer final : public Layer {
     return pass_over(tensors, node);
   }
 
+  Numbers numbers(const Node& node, const Tensors& tensors) const override {
+    // A term counts like a second image whose farthest level it is.
+    const float steps =
+        tensors.largest_value(node.inputs[1]) / (UINT8_MAX * tensors.spec(node.inputs[0]).scale);
+    return levels_if_exact(node, tensors, greater(steps, 1.0f));
+  }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     fuse_shift(fuser, node, node.inputs[1], activation_);
   }
@@ -39,6 +47,11 @@ class SumLayer final : public Layer {
 
   Work unfused_work(const Node& node, const Tensors& tensors) const override {
     return pass_over(tensors, node);
+  }
+
+  Numbers numbers(const Node& node, const Tensors& tensors) const override {
+    const bool broadcasts = tensors.shape(node.inputs[0]) != tensors.shape(node.inputs[1]);
+    return broadcasts ? Numbers::kReals : levels_if_exact(node, tensors);
   }
 
   void fuse(const Node& node, Fuser& fuser) const override {

@@ -25,8 +25,8 @@ class ArgMaxLayer final : public Layer {
   void fuse(const Node& node, Fuser& fuser) const override {
     const Shape shape = fuser.tensors().shape(node.inputs[0]);
     ArgMaxKernel* kernel = f32_kernels().arg_max(fuser.tensors().spec(node.outputs[0]).type);
-    const auto map = [kernel, shape](const float* scores, void* classes, void*) {
-      kernel(scores, shape[kWidth], shape[kChannels], classes);
+    const auto map = [kernel, shape](const void* scores, void* classes, void*) {
+      kernel(static_cast<const float*>(scores), shape[kWidth], shape[kChannels], classes);
     };
     fuser.add(RowMapGroup("argmax", node.inputs[0], map), node);
   }

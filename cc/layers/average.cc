@@ -32,6 +32,10 @@ class AverageLayer final : public Layer {
     return pass_over(tensors, node);
   }
 
+  Numbers numbers(const Node&, const Tensors&) const override {
+    return window_ ? Numbers::kLevelsAsFloats : Numbers::kReals;
+  }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     const Shape& input = fuser.tensors().shape(node.inputs[0]);
     ResampleGroup average;

@@ -1,4 +1,5 @@
 // RELU, RELU6 and RELU_N1_TO_1.
+#include "fusion/conversions.h"
 #include "fusion/rules.h"
 #include "layers/list.h"
 
@@ -15,6 +16,10 @@ class ClampLayer final : public Layer {
 
   // XNNPACK too folds a clamp into the layer before it.
   Work unfused_work(const Node&, const Tensors&) const override { return {}; }
+
+  Numbers numbers(const Node& node, const Tensors& tensors) const override {
+    return levels_if_exact(node, tensors);
+  }
 
   void fuse(const Node& node, Fuser& fuser) const override {
     fuse_pointwise(fuser, node, {.kind = PointwiseKind::kClamp, .bounds = bounds_});

@@ -27,6 +27,14 @@ class ConcatenationLayer final : public Layer {
     return pass_over(tensors, node);
   }
 
+  Numbers numbers(const Node& node, const Tensors& tensors) const override {
+    const auto is_like_output = [&](int input) {
+      return tensors.spec(input).quantization() == tensors.spec(node.outputs[0]).quantization();
+    };
+    return std::all_of(node.inputs.begin(), node.inputs.end(), is_like_output) ? Numbers::kAny
+                                                                               : Numbers::kReals;
+  }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     const Tensors& tensors = fuser.tensors();
     CopyGroup copy(tensors, node.inputs[0]);

@@ -19,21 +19,22 @@ constexpr int64_t kMaxPhases = 4096;
 // A larger FULLY_CONNECTED only streams its weights, and the runtime does that on all its threads.
 constexpr int64_t kMostConnections = 1 << 20;
 
-// Leaves a depthwise convolution with as many inputs as outputs, or makes it dense.
+// Leaves a depthwise convolution with as many inputs as outputs, or makes it dense or grouped.
 void remove_multiplier(Fuser& fuser, const Node& node, ConvGroup& conv) {
   TensorSpec repeated = fuser.tensors().spec(node.inputs[0]);
   const int64_t inputs = std::exchange(repeated.shape[kChannels], conv.spec.channels);
   if (inputs == conv.spec.channels) return;
-  // TensorFlow writes the first layer of a network for grey pictures like this.
-  if (inputs == 1) {
-    conv.spec.kind = ConvKind::kDense;
-    conv.spec.sources = {ChannelSpan::all(1)};
+  // TensorFlow writes the first layer of a network for grey pictures with one input.
+  if (inputs == 1 || repeated.is_quantized()) {
+    conv.spec.kind = inputs == 1 ? ConvKind::kDense : ConvKind::kGrouped;
+    conv.spec.groups = inputs;
+    conv.spec.sources = {ChannelSpan::all(inputs)};
     conv.has_outputs_last = true;
     return;
   }
   const auto map = [kernel = f32_kernels().repeat, count = repeated.shape[kWidth] * inputs,
-                    times = conv.spec.channels / inputs](const float* input, void* output, void*) {
-    kernel(input, count, times, static_cast<float*>(output));
+                    times = conv.spec.channels / inputs](const void* input, void* output, void*) {
+    kernel(static_cast<const float*>(input), count, times, static_cast<float*>(output));
   };
   conv.sources = {fuser.tensors().add({repeated})};
   fuser.add(RowMapGroup("repeat", node.inputs[0], map), node, conv.sources);
@@ -82,6 +83,8 @@ class ConvLayer final : public Layer {
     if (multiplier > 1) work.products *= static_cast<double>(ceil_div(2 * f32_kernels().lanes, multiplier));
     return work;
   }
+
+  Numbers numbers(const Node&, const Tensors&) const override { return Numbers::kLevels; }
 
   void fuse(const Node& node, Fuser& fuser) const override {
     constexpr const char* kKernelNames[] = {"conv", "depthwise", "transposed conv", "grouped conv"};
@@ -152,10 +155,10 @@ class ConvLayer final : public Layer {
 };
 
 // The weights are always input 1.
-std::vector<int> read_operands(const BuiltinReader& node, int image, int bias) {
-  std::vector<int> inputs = {node.image(image), node.constant(1)};
+std::vector<int> read_operands(const BuiltinReader& node, int image, int bias, int output_axis = 0) {
   require(node.shape(1).size() == kImageRank, "its weights do not have rank 4");
-  if (node.has_input(bias)) inputs.push_back(node.constant(bias));
+  std::vector<int> inputs = {node.image(image), node.weights(1, output_axis)};
+  if (node.has_input(bias)) inputs.push_back(node.bias(bias));
   return inputs;
 }
 
@@ -198,7 +201,7 @@ Node read_conv(const BuiltinReader& node) {
 }
 
 Node read_depthwise_conv(const BuiltinReader& node) {
-  const std::vector<int> inputs = read_operands(node, 0, 2);
+  const std::vector<int> inputs = read_operands(node, 0, 2, kChannels);
   require(node.shape(1)[0] == 1, "its weights are not [1, height, width, channels]");
   const WindowOptions window = read_window<abi::DepthwiseParams>(node);
   return read_plain_conv(node, ConvKind::kDepthwise, inputs, window);
@@ -207,14 +210,14 @@ Node read_depthwise_conv(const BuiltinReader& node) {
 // A 1x1 convolution.
 Node read_fully_connected(const BuiltinReader& node) {
   const auto& options = node.options<abi::FullyConnectedParams>();
-  std::vector<int> inputs = {options.keep_num_dims ? node.image_or_vectors(0) : node.pixel(0),
-                             node.constant(1)};
-  if (node.has_input(2)) inputs.push_back(node.constant(2));
   const Shape weights = node.shape(1);
   require(
       options.weights_format == 0 && weights.size() == kVectorRank && weights.back() == node.shape(0).back(),
       "its weights are not [outputs, channels]");
   require(count_elements(weights) <= kMostConnections, "it has very many weights");
+  std::vector<int> inputs = {options.keep_num_dims ? node.image_or_vectors(0) : node.pixel(0),
+                             node.weights(1, 0)};
+  if (node.has_input(2)) inputs.push_back(node.bias(2));
   WindowOptions window;
   window.kernel = {1, 1};
   window.activation = activation_from_code(options.activation);

@@ -1,4 +1,7 @@
 // LEAKY_RELU: a PRELU whose one slope is an option.
+#include <cmath>
+
+#include "fusion/conversions.h"
 #include "fusion/rules.h"
 #include "layers/list.h"
 
@@ -20,6 +23,10 @@ class LeakyReluLayer final : public Layer {
 
   Work unfused_work(const Node& node, const Tensors& tensors) const override {
     return pass_over(tensors, node);
+  }
+
+  Numbers numbers(const Node& node, const Tensors& tensors) const override {
+    return levels_if_exact(node, tensors, greater(std::abs(slope_), 1.0f));
   }
 
   void fuse(const Node& node, Fuser& fuser) const override {

@@ -14,6 +14,8 @@ namespace tflite_ops {
   BUILTIN(2, CONCATENATION, INT32_MAX, read_concatenation) \
   BUILTIN(3, CONV_2D, 3, read_conv) \
   BUILTIN(4, DEPTHWISE_CONV_2D, 3, read_depthwise_conv) \
+  BUILTIN(5, DEPTH_TO_SPACE, 1, read_depth_to_space) \
+  BUILTIN(6, DEQUANTIZE, 1, read_dequantize) \
   BUILTIN(9, FULLY_CONNECTED, 3, read_fully_connected) \
   BUILTIN(14, LOGISTIC, 1, read_logistic) \
   BUILTIN(17, MAX_POOL_2D, 1, read_max_pool) \
@@ -34,6 +36,7 @@ namespace tflite_ops {
   BUILTIN(67, TRANSPOSE_CONV, 4, read_transpose_conv) \
   BUILTIN(97, RESIZE_NEAREST_NEIGHBOR, 2, read_resize_nearest) \
   BUILTIN(98, LEAKY_RELU, 1, read_leaky_relu) \
+  BUILTIN(114, QUANTIZE, 1, read_quantize) \
   BUILTIN(117, HARD_SWISH, 1, read_hard_swish) \
   /* The end of the list. */
 // clang-format on

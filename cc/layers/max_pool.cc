@@ -68,6 +68,8 @@ class MaxPoolLayer final : public Layer {
     return pass_over(tensors, node);
   }
 
+  Numbers numbers(const Node&, const Tensors&) const override { return Numbers::kAny; }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     Tensors& tensors = fuser.tensors();
     std::vector<int> outputs = node.outputs;
@@ -99,6 +101,7 @@ Node read_pool(const CustomReader& node, WindowOptions (*parse)(std::string_view
 }  // namespace
 
 Node read_max_pool(const BuiltinReader& node) {
+  node.require_same_quantization();
   return node.make({node.image(0)},
                    std::make_shared<MaxPoolLayer>(pool_options(node.options<abi::PoolParams>())));
 }

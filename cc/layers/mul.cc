@@ -1,4 +1,5 @@
 // MUL, by a constant for each channel or of two images.
+#include "fusion/conversions.h"
 #include "fusion/groups/arithmetic.h"
 #include "fusion/rules.h"
 #include "layers/list.h"
@@ -18,6 +19,10 @@ class ScaleLayer final : public Layer {
 
   Work unfused_work(const Node& node, const Tensors& tensors) const override {
     return pass_over(tensors, node);
+  }
+
+  Numbers numbers(const Node& node, const Tensors& tensors) const override {
+    return levels_if_exact(node, tensors, tensors.largest_value(node.inputs[1]));
   }
 
   void fuse(const Node& node, Fuser& fuser) const override {

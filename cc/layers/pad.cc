@@ -23,6 +23,8 @@ class PadLayer final : public Layer {
                                                                                   : pass_over(tensors, node);
   }
 
+  Numbers numbers(const Node&, const Tensors&) const override { return Numbers::kAny; }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     const Shape& shape = fuser.tensors().shape(node.outputs[0]);
     CopyGroup copy(fuser.tensors(), node.inputs[0]);
@@ -51,6 +53,7 @@ class PadLayer final : public Layer {
 
 Node read_pad(const BuiltinReader& node) {
   std::vector<int> inputs = {node.image(0)};
+  node.require_same_quantization();
   if (node.has_input(2)) {
     require(count_elements(node.shape(2)) == 1, "it has more than one value to pad with");
     inputs.push_back(node.constant(2));

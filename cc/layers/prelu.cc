@@ -1,4 +1,5 @@
 // PRELU: x, slopes -> y.
+#include "fusion/conversions.h"
 #include "fusion/rules.h"
 #include "layers/list.h"
 
@@ -13,6 +14,10 @@ class PreluLayer final : public Layer {
 
   Work unfused_work(const Node& node, const Tensors& tensors) const override {
     return pass_over(tensors, node);
+  }
+
+  Numbers numbers(const Node& node, const Tensors& tensors) const override {
+    return levels_if_exact(node, tensors, greater(tensors.largest_value(node.inputs[1]), 1.0f));
   }
 
   void fuse(const Node& node, Fuser& fuser) const override {

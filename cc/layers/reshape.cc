@@ -23,6 +23,8 @@ class ReshapeLayer final : public Layer {
     return pass_over(tensors, node);
   }
 
+  Numbers numbers(const Node&, const Tensors&) const override { return Numbers::kAny; }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     fuser.add(CopyGroup(fuser.tensors(), node.inputs[0]), node);
   }
@@ -35,11 +37,14 @@ class ReshapeLayer final : public Layer {
 
 Node read_reshape(const BuiltinReader& node) {
   const int input = node.pixel(0);
+  node.require_same_quantization();
   const Shape from = node.shape(0);
   const Shape to = node.integers(1, node.gives_vectors() ? kVectorRank : kImageRank);
-  const bool keeps_batch = to.front() == kInferred || (to.front() == from.front() && !node.is_open(0, kBatch));
+  const bool keeps_batch =
+      to.front() == kInferred || (to.front() == from.front() && !node.is_open(0, kBatch));
   const bool has_one_pixel = to.size() == kVectorRank || (to[kHeight] == 1 && to[kWidth] == 1);
-  require(keeps_batch && has_one_pixel && to.back() == from.back(), "it does more than add or drop axes of 1");
+  require(keeps_batch && has_one_pixel && to.back() == from.back(),
+          "it does more than add or drop axes of 1");
   return node.make({input}, std::make_shared<ReshapeLayer>(to.front(), to.back()), to.size());
 }
 

@@ -54,6 +54,8 @@ class ResizeLayer final : public Layer {
     return pass_over(tensors, node);
   }
 
+  Numbers numbers(const Node&, const Tensors&) const override { return Numbers::kLevelsAsFloats; }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     ResampleGroup resize;
     resize.kernel = "resize";

@@ -42,6 +42,8 @@ class SliceLayer final : public Layer {
     return pass_over(tensors, {node.inputs[0]}, node.outputs);
   }
 
+  Numbers numbers(const Node&, const Tensors&) const override { return Numbers::kAny; }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     const Shape input = fuser.tensors().shape(node.inputs[0]);
     const auto range = [&](size_t axis) { return range_of(node, fuser.tensors(), axis); };
@@ -72,6 +74,7 @@ class SliceLayer final : public Layer {
 
 Node read_slice(const BuiltinReader& node) {
   const int image = node.image(0);
+  node.require_same_quantization();
   const Shape first = node.integers(1, kImageRank);
   const Shape size = node.integers(2, kImageRank);
   std::array<Bounds, kImageRank> bounds;
@@ -88,6 +91,7 @@ Node read_slice(const BuiltinReader& node) {
 
 Node read_strided_slice(const BuiltinReader& node) {
   const int image = node.image(0);
+  node.require_same_quantization();
   const auto& options = node.options<abi::StridedSliceParams>();
   require(!options.ellipsis_mask && !options.new_axis_mask && !options.shrink_axis_mask && !options.offset,
           "it has an ellipsis, an offset, or axes that come or go");

@@ -33,9 +33,9 @@ class SoftmaxLayer final : public Layer {
   void fuse(const Node& node, Fuser& fuser) const override {
     const Shape& shape = fuser.tensors().shape(node.inputs[0]);
     const SoftmaxRun row = {.pixels = shape[kWidth], .channels = shape[kChannels], .beta = beta_};
-    const auto map = [kernel = f32_kernels().softmax, row](const float* input, void* output, void* scratch) {
+    const auto map = [kernel = f32_kernels().softmax, row](const void* input, void* output, void* scratch) {
       SoftmaxRun run = row;
-      run.input = input;
+      run.input = static_cast<const float*>(input);
       run.output = static_cast<float*>(output);
       run.planes = static_cast<float*>(scratch);
       kernel(run);

@@ -22,6 +22,8 @@ struct UnpoolLayer final : Layer {
     return pass_over(tensors, {node.inputs[0], node.inputs[1]}, node.outputs);
   }
 
+  Numbers numbers(const Node&, const Tensors&) const override { return Numbers::kAny; }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     UnpoolGroup unpool;
     unpool.window = sized_window(node, fuser.tensors());

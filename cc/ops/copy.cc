@@ -14,23 +14,34 @@ Range real_positions(const CopyAxis& axis) {
   return {begin, std::clamp(axis.input - axis.offset, begin, axis.output)};
 }
 
-void copy_row(const CopySpec& spec, const Rows* sources, int64_t source_row, Range pixels, float* output) {
+void copy_row(const CopySpec& spec, const Rows* sources, int64_t source_row, Range pixels, char* output) {
   const CopyAxis& x = spec.axes[2];
-  float* to = output + pixels.begin * spec.channels;
-  for (size_t i = 0; i < spec.sources.size(); to += spec.sources[i++].count) {
+  const int64_t size = size_of(spec.values.type);
+  char* to = output + pixels.begin * spec.channels * size;
+  for (size_t i = 0; i < spec.sources.size(); to += spec.sources[i++].count * size) {
     const ChannelSpan& span = spec.sources[i];
     if (span.is_zeros() || span.count == 0) continue;
-    const float* from = sources[i].row(source_row) + x.source(pixels.begin) * span.pixel_stride + span.first;
+    const char* from =
+        sources[i].row<char>(source_row) + (x.source(pixels.begin) * span.pixel_stride + span.first) * size;
     if (span.count == spec.channels && span.is_all()) {
-      std::copy_n(from, pixels.size() * span.count, to);
+      std::copy_n(from, pixels.size() * span.count * size, to);
     } else {
       f32_kernels().copy_pixels({.input = from,
-                                 .input_stride = span.pixel_stride,
+                                 .input_stride = span.pixel_stride * size,
                                  .output = to,
-                                 .output_stride = spec.channels,
+                                 .output_stride = spec.channels * size,
                                  .pixels = pixels.size(),
-                                 .channels = span.count});
+                                 .bytes = span.count * size});
     }
+  }
+}
+
+void fill_row(const CopySpec& spec, void* output) {
+  const int64_t count = spec.axes[2].output * spec.channels;
+  if (spec.values.is_quantized()) {
+    std::fill_n(static_cast<uint8_t*>(output), count, nearest_level(spec.values, spec.fill));
+  } else {
+    std::fill_n(static_cast<float*>(output), count, spec.fill);
   }
 }
 
@@ -47,9 +58,9 @@ void copy_rows(const CopySpec& spec, const Rows* sources, const Rows& output, Ra
     const int64_t line = row % y.output;
     const bool is_real =
         real_positions(batch).contains(image) && real_positions(y).contains(line) && pixels.size() > 0;
-    if (has_fill || !is_real) std::fill_n(output.row(row), x.output * spec.channels, spec.fill);
+    if (has_fill || !is_real) fill_row(spec, output.row<void>(row));
     if (is_real)
-      copy_row(spec, sources, batch.source(image) * y.input + y.source(line), pixels, output.row(row));
+      copy_row(spec, sources, batch.source(image) * y.input + y.source(line), pixels, output.row<char>(row));
   }
 }
 

@@ -1,10 +1,10 @@
-// Copies that rearrange float tensors: padding, slices, and concatenation along the channels.
+// Copies that rearrange float or quantized tensors: padding, slices, and concatenation along the channels.
 #pragma once
 
 #include <array>
 #include <vector>
 
-#include "base/portable.h"
+#include "base/tensor.h"
 #include "ops/rows.h"
 
 namespace tflite_ops {
@@ -21,7 +21,8 @@ struct CopySpec {
   std::array<CopyAxis, 3> axes;      // Batch, height and width.
   std::vector<ChannelSpan> sources;  // Together, the output's channels.
   int64_t channels;
-  float fill = 0;  // Outside the input, and in channels that have no source.
+  float fill = 0;     // Outside the input, and in channels that have no source.
+  TensorSpec values;  // Their type and quantization.
 
   bool keeps_pixels() const {
     return axes[0].is_identity() && axes[1].is_identity() && axes[2].is_identity();

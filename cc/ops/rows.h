@@ -1,4 +1,4 @@
-// Channels-last float tensors, as the layers around pools see them.
+// Channels-last tensors, as the layers around pools see them.
 #pragma once
 
 #include "base/buffer.h"

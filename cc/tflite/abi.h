@@ -82,8 +82,16 @@ struct Tensor {
 };
 
 constexpr int kAffineQuantization = 1;
+struct FloatArray {
+  int size;
+
+  const float* begin() const { return reinterpret_cast<const float*>(&size + 1); }
+  const float* end() const { return begin() + size; }
+};
 struct AffineQuantization {
-  const int* scale_count;
+  const FloatArray* scales;
+  const IntArray* zero_points;
+  int32_t axis;  // That of several scales.
 };
 
 struct Node {

@@ -35,6 +35,11 @@ Shape shape_of(const abi::Tensor& tensor) {
   return tensor.dims ? Shape(tensor.dims->begin(), tensor.dims->end()) : Shape();
 }
 
+const abi::AffineQuantization* quantization_of(const abi::Tensor& tensor) {
+  const bool is_affine = tensor.quantization_type == abi::kAffineQuantization;
+  return is_affine ? static_cast<const abi::AffineQuantization*>(tensor.quantization) : nullptr;
+}
+
 TensorSpec spec_of(const abi::Tensor& tensor) {
   const std::optional<Type> type = type_of(tensor);
   if (!type) {
@@ -43,9 +48,8 @@ TensorSpec spec_of(const abi::Tensor& tensor) {
   }
   if (tensor.sparsity) fail("a tensor is sparse, but must be dense");
   TensorSpec spec = {*type, shape_of(tensor)};
-  if (tensor.quantization_type != abi::kAffineQuantization || *type == Type::kFloat16 || size_of(*type) > 2)
-    return spec;
-  const int scales = *static_cast<const abi::AffineQuantization*>(tensor.quantization)->scale_count;
+  if (!quantization_of(tensor) || *type == Type::kFloat16 || size_of(*type) > 2) return spec;
+  const int scales = quantization_of(tensor)->scales->size;
   if (scales != 1) fail("a tensor has ", scales, " quantization scales, but must have one");
   const int32_t levels = 1 << CHAR_BIT * size_of(*type);
   const int32_t least = *type == Type::kUint8 ? 0 : -levels / 2;

@@ -14,6 +14,9 @@ namespace tflite_ops {
 std::optional<Type> type_of(const abi::Tensor& tensor);
 Shape shape_of(const abi::Tensor& tensor);
 
+// Null unless it is quantized.
+const abi::AffineQuantization* quantization_of(const abi::Tensor& tensor);
+
 // Fails for a tensor that no op of ours could take.
 TensorSpec spec_of(const abi::Tensor& tensor);
 

@@ -36,7 +36,7 @@ class BuiltinReader {
   // Whether the file leaves the size of an axis to the caller.
   bool is_open(int input, size_t axis) const;
 
-  // A float32 tensor of rank 4.
+  // A tensor of rank 4, in float32 or quantized to 8 bits.
   int image(int input) const;
 
   // The same, or a batch of vectors.
@@ -48,8 +48,15 @@ class BuiltinReader {
   // Whether the file declares the output as a batch of vectors.
   bool gives_vectors() const;
 
-  // A float32 or float16 constant.
+  // A float32 or float16 constant or, if the node is quantized, one of its type.
   int constant(int input) const;
+
+  // The same, but int8 weights may have a scale for each index of `axis`, and a quantized bias is int32.
+  int weights(int input, int axis) const;
+  int bias(int input) const;
+
+  // Fails unless the first input is quantized like the output. The runtime would ignore the difference.
+  void require_same_quantization() const;
 
   // Whether `input` is a constant with one value, or with one for each channel of `image`.
   bool is_per_channel(int input, int image) const;
@@ -60,9 +67,13 @@ class BuiltinReader {
   // The image whose SHAPE an input is, or kNoTensor.
   int measured_image(int input) const;
 
-  // The node of a layer that gives one float32 tensor, of its first input's rank or of this one.
+  // The node of a layer that gives one tensor of its images' type, and of its first input's rank or this one.
   Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer) const;
   Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer, size_t rank) const;
+
+  // The same for a layer that changes its input's type to one of these.
+  Node make_converting(int input, std::shared_ptr<const Layer> layer,
+                       std::initializer_list<Type> types) const;
 
   // The node of a layer that gives one tensor of any rank, and of one of these types.
   Node make(std::vector<int> inputs, std::shared_ptr<const Layer> layer,
@@ -70,7 +81,10 @@ class BuiltinReader {
 
  private:
   const abi::Tensor& tensor(int index) const;
+  const abi::Tensor& output() const;
   bool is_image(int index, size_t rank = kImageRank) const;
+  int find_constant(int input) const;
+  Node with_rank(Node node, size_t rank) const;
 
   const Subgraph& subgraph_;
   const Subgraph::Node& node_;

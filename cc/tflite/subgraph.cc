@@ -63,6 +63,11 @@ int Subgraph::float_constant(int tensor) const {
                                                                                            : kNoTensor;
 }
 
+bool Subgraph::is_fixed(int tensor) const {
+  return float_constant(tensor) != kNoTensor ||
+         (tensor != kNoTensor && is_constant(tensor_at(context, tensor)));
+}
+
 const Subgraph::Node* Subgraph::index_source(int indices) const {
   const Node* source = producer(indices);
   // A damaged model may have a cycle.

@@ -30,6 +30,9 @@ class Subgraph {
   // The float constant that a tensor is, or that DEQUANTIZE makes it from; otherwise kNoTensor.
   int float_constant(int tensor) const;
 
+  // Whether it is such a constant, or one of any other type.
+  bool is_fixed(int tensor) const;
+
   // The node that computes a tensor of indices, looking through those that only move or cast values.
   const Node* index_source(int indices) const;
 

@@ -1,6 +1,7 @@
 import networks
 import numpy as np
 import pytest
+import running
 from convert.helpers import OWN, STANDARD, TARGETS, assert_same, custom_ops, noise, ops, pair, run
 from converted import int8_layer_errors
 from PIL import Image
@@ -13,6 +14,7 @@ from tflite_ops.convert.base.int8 import real_values, stored_values
 from tflite_ops.errors import ArgumentError, ConversionError
 from tflite_ops.graph import Tensor, read_model, table, write_model
 from tflite_ops.metadata import read_metadata
+from tflite_ops.reasons import why_left
 
 
 def to_int8(source, shape, **arguments):
@@ -57,12 +59,12 @@ def with_named_layers(content):
 
 
 def assert_each_layer_is_right(model, source, x):
-    """Rounded weights cost a step or two. A PRELU takes several ops, each with a range of its own."""
+    """Rounded weights cost a step or two."""
     errors = int8_layer_errors(model, source, x)
     layers = [node for node in read_model(source).main.nodes if node.outputs[0].dtype == np.float32]
     assert len(errors) == len(layers)
     for node in layers:
-        assert errors[node.outputs[0].name] <= (6 if node.op == "PRELU" else 3), node.op
+        assert errors[node.outputs[0].name] <= 3, node.op
 
 
 @pytest.mark.parametrize("fault", ["bias", "scale"])
@@ -80,7 +82,7 @@ def test_that_comparison_finds_a_small_fault_in_one_layer(fault):
 
 
 @pytest.mark.parametrize("batch", [1, None])
-def test_enet_is_int8_from_end_to_end_and_all_delegated(caplog, batch):
+def test_enet_is_int8_from_end_to_end_and_one_partition(caplog, batch):
     source, shape = with_named_layers(networks.enet(64, batch=batch)), (1, 64, 64, 3)
     model = to_int8(source, shape)
     first, *inner, last = read_model(model).main.nodes
@@ -90,19 +92,27 @@ def test_enet_is_int8_from_end_to_end_and_all_delegated(caplog, batch):
     assert "of labels agree" in caplog.text
     assert_each_layer_is_right(model, source, noise(*shape))
 
+    assert ops(model)["PRELU"] == ops(source)["PRELU"]
+
     interpreter = tflite_ops.Interpreter(model_content=model)
     interpreter.allocate_tensors()
-    steps = [node for node in interpreter._get_ops_details() if node["op_name"] == "DELEGATE"]
-    reached = {interpreter.get_input_details()[0]["index"]}.union(*(step["outputs"] for step in steps))
-    computed = {n for n, tensor in enumerate(read_model(model).main.tensors()) if tensor.data is None}
-    assert all(computed.intersection(step["inputs"]) <= reached for step in steps)
-    assert interpreter.get_output_details()[0]["index"] in reached
+    assert why_left(interpreter) == {}
+    assert [node["op_name"] for node in interpreter._get_ops_details()].count("DELEGATE") == 1
 
 
+@pytest.mark.parametrize("target", ["plugin", "builtin"])
 @pytest.mark.parametrize("slopes", [0.25, 0, -0.5, [0.1, -0.3, 0.9], [0.2, 1.5, 1], [2, 3, 1.5]])
-def test_prelu_keeps_its_slopes(slopes):
+def test_prelu_keeps_its_slopes(slopes, target):
     net, shape = ModelBuilder(), (1, 16, 16, 3)
     source = net.build(net.prelu(net.input(shape), np.broadcast_to(slopes, (1, 1, 3))))
+    model = to_int8(source, shape, target=target)
+    assert ("PRELU" in ops(model)) == (target == "plugin")
+    assert relative_error(model, source, noise(*shape)) < 0.04
+
+
+def test_a_prelu_with_a_slope_for_each_pixel_is_spelled_for_xnnpack():
+    net, shape = ModelBuilder(), (1, 16, 16, 3)
+    source = net.build(net.prelu(net.input(shape), noise(*shape[1:], seed=9) / 4))
     model = to_int8(source, shape)
     assert "PRELU" not in ops(model)
     assert relative_error(model, source, noise(*shape)) < 0.04
@@ -121,7 +131,9 @@ def test_a_relu_on_its_own_needs_no_relu_op():
 @pytest.mark.parametrize(
     ("kernel", "stride", "padding"), [(3, 2, "valid"), (4, 2, "same"), (2, 2, "same"), (5, 3, "same")]
 )
-def test_a_strided_transposed_convolution_becomes_a_plain_one(kernel, stride, padding, crop, relu):
+def test_a_strided_transposed_convolution_becomes_a_plain_one_only_for_xnnpack(
+    kernel, stride, padding, crop, relu
+):
     net, shape = ModelBuilder(), (1, 8, 9, 4)
     y = net.transpose_conv(
         net.input(shape), noise(3, kernel, kernel, 4), noise(3), stride=stride, padding=padding
@@ -130,8 +142,11 @@ def test_a_strided_transposed_convolution_becomes_a_plain_one(kernel, stride, pa
         top, left, bottom, right = crop
         y = net.slice(y, [0, top, left, 0], size=[1, y.shape[1] - top - bottom, y.shape[2] - left - right, 3])
     source = net.build(net.relu(y) if relu else y)
-    model = to_int8(source, shape)
+    fused, model = (to_int8(source, shape, target=target) for target in ("plugin", "builtin"))
+    assert relative_error(fused, source, noise(*shape)) < 0.04
     assert relative_error(model, source, noise(*shape)) < 0.04
+    [transposed] = [node for node in read_model(fused).main.nodes if node.op == "TRANSPOSE_CONV"]
+    assert (transposed.outputs[0].quantization.zero_point == (-128,)) == relu
     if crop in (None, (1, 1, 0, 0)):
         assert "TRANSPOSE_CONV" not in ops(model) and ops(model)["QUANTIZE"] == 1
 
@@ -282,7 +297,9 @@ def test_builtin_keeps_any_window_in_integers(overlap):
     source = pair(shape, 3, 2, 1, overlap=overlap)
     x = np.random.default_rng(0).integers(-128, 128, shape).astype(np.int8)
     x[0, :3, :3] = -128
-    assert_same(*(run(to_int8(source, shape, target=target, **ends), x) for target in ("builtin", "plugin")))
+    models = [to_int8(source, shape, target=target, **ends) for target in ("builtin", "plugin")]
+    # Unfused, both files are requantized by the same kernel.
+    assert_same(*(running.run(running.load(model, None, "unfused"), x) for model in models))
 
 
 def test_integer_ends_are_refused_around_a_float_layer():

@@ -32,7 +32,7 @@ def to_int8(
     model = read_model(checked.general)
     int8.prepare(model)
     kept = [node.outputs[0] for node in nodes_named(model.main, options.keep_float)]
-    int8.quantize(model, calibration, options.keep_float)
+    int8.quantize(model, calibration, options.keep_float, is_fused=options.target == "plugin")
     graph = model.main
     unasked = [node for node in graph.nodes if node.outputs and node.outputs[0] not in kept]
     _give_int8_ends(graph, options, unasked)

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/denormals.h"
+#include "fusion/groups/quantized.h"
 #include "fusion/schedule.h"
 #include "ops/conv/direct.h"
 #include "ops/conv/sparse.h"
 #include "ops/conv/winograd.h"
+#include "ops/quantized/conv.h"
 
 namespace tflite_ops {
 namespace {
@@ -155,15 +157,29 @@ Reach source_reach(const ConvSpec& spec) {
   return spec.y.spreads_exactly() ? Reach::own_rows() : Reach::any_row();
 }
 
-void add_direct_step(const ConvGroup& group, Schedule& schedule) {
-  const Tensors& tensors = schedule.tensors;
-  auto conv = std::make_shared<DirectConv>(group.spec);
-  const Margins margins = conv->margins();
+std::vector<Use> sources_with_margins(const ConvGroup& group, Margins margins, Schedule& schedule) {
   std::vector<Use> sources;
   for (int source : group.sources) {
     const int tensor = margins.any() ? schedule.with_room_for_margins(source) : source;
     sources.push_back({tensor, source_reach(group.spec), margins});
   }
+  return sources;
+}
+
+void add_quantized_step(const ConvGroup& group, Schedule& schedule) {
+  const Tensors& tensors = schedule.tensors;
+  auto conv = std::make_shared<QuantizedConv>(group.spec, quantized_operands(group, tensors));
+  const std::vector<Use> sources = sources_with_margins(group, conv->margins(), schedule);
+  auto step = std::make_unique<ConvStep<QuantizedConv>>(group.kernel, group, tensors, conv, sources);
+  if (conv->repeats_outputs()) step->overwritable = kNoTensor;
+  step->products = group.work(tensors).products;
+  schedule.add(std::move(step));
+}
+
+void add_direct_step(const ConvGroup& group, Schedule& schedule) {
+  const Tensors& tensors = schedule.tensors;
+  auto conv = std::make_shared<DirectConv>(group.spec);
+  const std::vector<Use> sources = sources_with_margins(group, conv->margins(), schedule);
   if (!group.has_fixed_weights(tensors))
     return schedule.add(std::make_unique<RepackingConvStep>(group, tensors, conv, sources));
   conv->pack(weights_of(group, tensors).data(), bias_of(group, tensors).data());
@@ -204,6 +220,7 @@ ConvGroup ConvGroup::passing_through(const Tensors& tensors, int image) {
   group.spec.x = {.input = shape[kWidth], .output = shape[kWidth]};
   group.spec.sources = {ChannelSpan::all(shape[kChannels])};
   group.spec.channels = shape[kChannels];
+  if (tensors.spec(image).is_quantized()) group.roundings = {{0, tensors.spec(image).quantization()}};
   return group;
 }
 
@@ -223,7 +240,9 @@ Work ConvGroup::work(const Tensors& tensors) const {
   Work work = pass_over(tensors, reads(), outputs);
   if (weights == kNoTensor) return work;
   work.products = static_cast<double>(tensors.shape(outputs[0])[kBatch]) * spec.products();
-  if (unpool) {
+  if (is_quantized()) {
+    work.products *= QuantizedConv::relative_cost(spec);
+  } else if (unpool) {
     work.products *= SparseConv::kRelativeCost;
   } else if (takes_winograds_form(tensors)) {
     work.products *= WinogradConv::relative_cost(spec);
@@ -232,6 +251,7 @@ Work ConvGroup::work(const Tensors& tensors) const {
 }
 
 void ConvGroup::add_steps(Schedule& schedule) const {
+  if (is_quantized()) return add_quantized_step(*this, schedule);
   if (unpool) return add_sparse_steps(*this, schedule);
   if (takes_winograds_form(schedule.tensors)) return add_winograd_step(*this, schedule);
   add_direct_step(*this, schedule);

@@ -1,10 +1,10 @@
-// A float convolution, with the layers that it reads through and those in its epilogue.
+// A convolution, with the layers that it reads through and those in its epilogue.
 #pragma once
 
 #include <optional>
 
 #include "fusion/groups/unpool.h"
-#include "ops/conv/spec.h"
+#include "ops/quantized/spec.h"
 
 namespace tflite_ops {
 
@@ -22,6 +22,8 @@ class ConvGroup final : public Group {
     return tensors.is_fixed(weights) && tensors.is_fixed(bias);
   }
 
+  bool is_quantized() const { return !roundings.empty(); }
+
   const char* kernel = "elementwise";  // What reports call its direct form.
   ConvSpec spec;
   std::vector<int> sources;  // The tensor of each channel span.
@@ -30,6 +32,7 @@ class ConvGroup final : public Group {
   std::vector<bool> kept_inputs;  // For each of the weights' input channels, whether it is used; or empty.
   std::vector<float> shift;       // By channel, to add to the bias; or empty.
   std::optional<UnpoolGroup> unpool;  // If given, it takes the place of the sources.
+  std::vector<Rounding> roundings;    // If its tensors are quantized.
 
  private:
   bool takes_winograds_form(const Tensors& tensors) const;

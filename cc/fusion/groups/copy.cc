@@ -36,6 +36,7 @@ CopyGroup::CopyGroup(const Tensors& tensors, int image) : sources{image} {
     spec.axes[axis] = {.input = shape[axis], .output = shape[axis]};
   spec.sources = {ChannelSpan::all(shape[kChannels])};
   spec.channels = shape[kChannels];
+  spec.values = tensors.spec(image);
 }
 
 void CopyGroup::add_steps(Schedule& schedule) const { schedule.add(std::make_unique<CopyStep>(*this)); }

@@ -21,7 +21,7 @@ class RowMapStep final : public Step {
     const Rows input = memory.rows(reads[0].tensor);
     const Rows output = memory.rows(writes[0].tensor);
     for (int64_t row = rows.begin; row < rows.end; ++row)
-      map_(input.row(row), output.row<void>(row), memory.scratch());
+      map_(input.row<void>(row), output.row<void>(row), memory.scratch());
   }
 
  private:

@@ -10,7 +10,7 @@ namespace tflite_ops {
 
 class RowMapGroup final : public Group {
  public:
-  using Map = std::function<void(const float* input, void* output, void* scratch)>;
+  using Map = std::function<void(const void* input, void* output, void* scratch)>;
 
   RowMapGroup(const char* kernel_name, int image, Map row_map, int64_t scratch = 0)
       : kernel(kernel_name), input(image), map(std::move(row_map)), scratch_bytes(scratch) {}

@@ -138,13 +138,13 @@ using AddMultipleKernel = void(const float* values, float factor, float* sums, i
 using RepeatKernel = void(const float* values, int64_t count, int64_t times, float* output);
 using AllFiniteKernel = bool(const float* values, int64_t count);
 
-// Strides are from one pixel to the next.
+// It counts bytes, so that it serves any type. Strides are from one pixel to the next.
 struct CopyRun {
-  const float* input;
+  const char* input;
   int64_t input_stride;
-  float* output;
+  char* output;
   int64_t output_stride;
-  int64_t pixels, channels;
+  int64_t pixels, bytes;
 };
 using CopyKernel = void(const CopyRun& run);
 

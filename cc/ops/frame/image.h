@@ -31,10 +31,4 @@ struct Image {
   }
 };
 
-// real = scale * (stored - zero_point)
-struct Quantization {
-  float scale = 1;
-  int32_t zero_point = 0;
-};
-
 }  // namespace tflite_ops

@@ -23,6 +23,8 @@ struct Array {
   float scale = 0;  // Zero unless the tensor is quantized.
   int zero_point = 0;
   double tolerance = 0;
+  std::vector<float> channel_scales = {};  // In place of `scale`, along `channel_axis`.
+  int channel_axis = 0;
 };
 
 struct Operator {

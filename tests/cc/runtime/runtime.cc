@@ -1,6 +1,7 @@
 #include "runtime/runtime.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdarg>
 #include <cstdio>
@@ -13,8 +14,6 @@ namespace {
 using Role = Array::Role;
 
 constexpr size_t kTensorAlignment = 64;
-constexpr int kOneScale = 1;
-abi::AffineQuantization per_tensor = {&kOneScale};
 
 template <class List>
 bool contains(const List& list, int value) {
@@ -75,9 +74,16 @@ void Runtime::declare_tensor(size_t index) {
   tensor.allocation_type = array.role == Role::kConstant ? abi::kReadOnly : abi::kArena;
   tensor.scale = array.scale;
   tensor.zero_point = array.zero_point;
-  if (array.scale != 0) {
+  if (array.scale != 0 || !array.channel_scales.empty()) {
+    Ints scales;
+    for (float scale : array.scale != 0 ? std::vector{array.scale} : array.channel_scales)
+      scales.push_back(std::bit_cast<int>(scale));
+    Storage& storage = storage_[index];
+    storage.scales = int_array(scales);
+    storage.quantization = {.scales = reinterpret_cast<abi::FloatArray*>(storage.scales.get()),
+                            .axis = array.channel_axis};
     tensor.quantization_type = abi::kAffineQuantization;
-    tensor.quantization = &per_tensor;
+    tensor.quantization = &storage.quantization;
   }
   set_shape(index, int_array(array.shape));
 }

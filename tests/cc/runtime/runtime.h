@@ -47,6 +47,8 @@ class Runtime {
   using IntArray = std::unique_ptr<abi::IntArray, Free>;
   struct Storage {
     IntArray dims;
+    IntArray scales;  // A list of floats has the same layout.
+    abi::AffineQuantization quantization;
     std::unique_ptr<void, Free> data;
   };
   struct Node {

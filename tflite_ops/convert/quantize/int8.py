@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from tflite_ops.convert.base import Arrays
+from tflite_ops.convert.base.emit import sole_reader
 from tflite_ops.convert.base.int8 import INT8, INT8_VERSION, LOWEST, Ranges, spanning, stored_values
 from tflite_ops.convert.base.pairs import overlaps, unpool_options
 from tflite_ops.convert.passes.phases import split_strided
@@ -19,7 +20,7 @@ from tflite_ops.convert.quantize import builtins
 from tflite_ops.convert.quantize.calibration import calibrate, pads_a_max_pool
 from tflite_ops.convert.quantize.float16 import widen
 from tflite_ops.convert.quantize.layers import nodes_named
-from tflite_ops.convert.quantize.prelu import replace_prelus
+from tflite_ops.convert.quantize.prelu import is_fusable, quantize_slopes, replace_prelus
 from tflite_ops.errors import ConversionError
 from tflite_ops.graph import Graph, Model, Node, Tensor
 from tflite_ops.graph.options import OWN_POOL, OWN_UNPOOL
@@ -29,7 +30,8 @@ _COPYING = {OWN_POOL, OWN_UNPOOL, "DEPTH_TO_SPACE", "SQUEEZE", "EXPAND_DIMS", "P
 _RESCALING = {"LEAKY_RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"}
 # Their results are integers with no scale.
 _READING = {"ARG_MAX", "ARG_MIN", "SHAPE"}
-_WITH_ONE_VERSION = {"SQUEEZE", "EXPAND_DIMS", "SHAPE", "RELU_N1_TO_1", "RELU_0_TO_1"}
+_WITH_ONE_VERSION = {"PRELU", "SQUEEZE", "EXPAND_DIMS", "SHAPE", "RELU_N1_TO_1", "RELU_0_TO_1"}
+_CROPS = {"SLICE", "STRIDED_SLICE"}
 _CLAMPS = {"RELU": np.inf, "RELU6": 6, "RELU_0_TO_1": 1}
 
 
@@ -43,11 +45,14 @@ def prepare(model: Model) -> None:
     remove_transpose_conv_bias(model.main)
 
 
-def quantize(model: Model, samples: Iterable[Arrays], keep_float: Sequence[str]) -> None:
-    """For a model that `prepare` has seen. Its inputs and outputs keep their types."""
+def quantize(model: Model, samples: Iterable[Arrays], keep_float: Sequence[str], is_fused: bool) -> None:
+    """For a model that `prepare` has seen. Its inputs and outputs keep their types.
+
+    `is_fused` says that our kernels will run the file, and not XNNPACK.
+    """
     graph = model.main
     kept = list(dict.fromkeys([*nodes_named(graph, keep_float), *_on_sizes_alone(graph)]))
-    _suit_xnnpack(graph, kept)
+    _suit_kernels(graph, kept, is_fused)
     ranges = calibrate(model, samples, kept)
     ours = [node for node in graph.nodes if node not in kept and _is_ours(graph, node, ranges)]
     floating = [
@@ -55,6 +60,7 @@ def quantize(model: Model, samples: Iterable[Arrays], keep_float: Sequence[str])
         for node in graph.nodes
         if node in kept or (node not in ours and _uses_floats(node) and not builtins.knows(node.op))
     ]
+    _narrow_before_clamps(graph, kept, ranges)
     _share_ranges(ours, ranges)
 
     # Floats that enter the int8 part, and that leave it.
@@ -103,13 +109,14 @@ def _on_sizes_alone(graph: Graph) -> list[Node]:
     return [node for node in nodes if node.op != "SHAPE" and _uses_floats(node)]
 
 
-def _suit_xnnpack(graph: Graph, kept: list[Node]) -> None:
+def _suit_kernels(graph: Graph, kept: list[Node], is_fused: bool) -> None:
     """Rewrites all but the `kept` nodes. What takes a node's place takes its name."""
     inputs = [*graph.inputs, *(tensor for node in kept for tensor in node.outputs)]
     outputs = [*graph.outputs, *(tensor for node in kept for tensor in node.inputs)]
     rest = Graph(inputs, outputs, [node for node in graph.nodes if node not in kept])
-    split_strided(rest)
-    replace_prelus(rest)
+    if not is_fused:
+        split_strided(rest)
+    replace_prelus(rest, spared=[node for node in rest.nodes if is_fused and is_fusable(node)])
     graph.nodes = [*rest.nodes, *kept]
     graph.sort()
     for node in reversed(graph.nodes):
@@ -121,7 +128,7 @@ def _suit_xnnpack(graph: Graph, kept: list[Node]) -> None:
 def _is_ours(graph: Graph, node: Node, ranges: Ranges) -> bool:
     if node.op == "PADV2" and not pads_a_max_pool(graph, node):
         return False
-    return node.op in _COPYING | _RESCALING | _READING and node.inputs[0] in ranges
+    return (node.op in _COPYING | _RESCALING | _READING or is_fusable(node)) and node.inputs[0] in ranges
 
 
 def _uses_floats(node: Node) -> bool:
@@ -132,6 +139,18 @@ def _uses_floats(node: Node) -> bool:
 
 def computes_in_float(node: Node) -> bool:
     return node.op not in ("QUANTIZE", "DEQUANTIZE") and _uses_floats(node)
+
+
+def _narrow_before_clamps(graph: Graph, kept: list[Node], ranges: dict[Tensor, tuple[float, float]]) -> None:
+    """Old runtimes take no activation in a TRANSPOSE_CONV. It need not hold what a RELU after it drops."""
+    for node in graph.nodes:
+        if node.op != "TRANSPOSE_CONV" or node in kept:
+            continue
+        passed = [node.outputs[0]]
+        while (reader := sole_reader(graph, passed[-1])) and reader.op in _CROPS and reader not in kept:
+            passed.append(reader.outputs[0])
+        if reader and reader.op in _CLAMPS and reader not in kept:
+            ranges.update(dict.fromkeys(passed, ranges[reader.outputs[0]]))
 
 
 def _share_ranges(nodes: list[Node], ranges: dict[Tensor, tuple[float, float]]) -> None:
@@ -156,6 +175,8 @@ def _in_int8(node: Node, is_free: bool) -> list[Node]:
     node.version = 1 if node.is_custom or node.op in _WITH_ONE_VERSION else INT8_VERSION
     if node.op == "PADV2":
         _pad_with_lowest(node)
+    if node.op == "PRELU":
+        quantize_slopes(node)
     if node.op not in _COPYING:
         return [node]
     if is_free and not _adds_up(node):

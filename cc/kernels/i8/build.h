@@ -1,0 +1,13 @@
+// What each instruction set's build of this family defines. CMake sets TFLITE_OPS_ISA.
+#pragma once
+
+#include "kernels/i8/kernels.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+QuantizeKernel quantize;
+DequantizeKernel dequantize;
+FlipKernel flip;
+LookUpKernel look_up;
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA
