@@ -76,7 +76,9 @@ def unpool(
     n, *sites, c = np.indices(found.shape)
     elements = _numbering(shape, layout, "tensor")
     if index == "window":
-        taps, extents = np.unravel_index(found, kernel_size), _extents(kernel_size, dilation)
+        # NumPy 2.4 has wrong results from `unravel_index` on a large array whose last axis is 1.
+        taps = np.indices(kernel_size).reshape(len(kernel_size), -1)[:, found]
+        extents = _extents(kernel_size, dilation)
         front = [
             _front_padding(padding, a, windows[a], stride[a], extents[a], output_size[a])
             for a in range(len(sites))

@@ -36,24 +36,25 @@ def guarded(array, at_end):
     return copy
 
 
+def check(case, seed):
+    label, at_end = f"seed {seed}: {case}", seed % 4 > 0
+    values, indices = tflite_ops.max_pool_with_argmax(
+        guarded(case.x, at_end), **case.window, ceil_mode=case.ceil_mode, index_dtype=case.index_dtype
+    )
+    np.testing.assert_array_equal(indices, case.indices.astype(case.index_dtype), label, strict=True)
+    assert values.tobytes() == case.values.tobytes(), label
+
+    for given in [case.indices] + [stray_indices(case, seed)] * (case.window["index"] != "window"):
+        out = guarded(np.full_like(case.x, 77), at_end)
+        inputs = guarded(values, at_end), guarded(given.astype(case.index_dtype), at_end)
+        tflite_ops.max_unpool(*inputs, **case.window, output_size=case.size, overlap=case.overlap, out=out)
+        np.testing.assert_array_equal(out, case.unpooled(given), label)
+
+
 @pytest.mark.parametrize("first_seed", range(0, 8 * CASES_PER_TEST, CASES_PER_TEST))
 def test_pool_and_unpool_match_the_definition_and_stay_in_bounds(first_seed):
     for seed in range(first_seed, first_seed + CASES_PER_TEST):
-        case = random_case(seed)
-        label, at_end = f"seed {seed}: {case}", seed % 4 > 0
-        values, indices = tflite_ops.max_pool_with_argmax(
-            guarded(case.x, at_end), **case.window, ceil_mode=case.ceil_mode, index_dtype=case.index_dtype
-        )
-        np.testing.assert_array_equal(indices, case.indices.astype(case.index_dtype), label, strict=True)
-        assert values.tobytes() == case.values.tobytes(), label
-
-        for given in [case.indices] + [stray_indices(case, seed)] * (case.window["index"] != "window"):
-            out = guarded(np.full_like(case.x, 77), at_end)
-            inputs = guarded(values, at_end), guarded(given.astype(case.index_dtype), at_end)
-            tflite_ops.max_unpool(
-                *inputs, **case.window, output_size=case.size, overlap=case.overlap, out=out
-            )
-            np.testing.assert_array_equal(out, case.unpooled(given), label)
+        check(random_case(seed), seed)
 
 
 def test_one_bad_index_anywhere_is_found():
@@ -114,3 +115,55 @@ def test_overlapping_3x3_windows_of_narrow_pixels(channels, index, padding):
         out = guarded(np.full_like(x, 77), at_end=True)
         tflite_ops.max_unpool(values, indices.astype(index_dtype), **window, output_size=(9, 12), out=out)
         np.testing.assert_array_equal(out, expected, index_dtype)
+
+
+def narrow_case(seed):
+    """float32 with few channels or in planes. Most have no NaN, for which a pool turns to other kernels."""
+    random = np.random.default_rng(seed)
+    while True:
+        axes = random.choice([1, 2, 2, 2, 3])
+        kernel, stride, pad = [(2, 2, 0), (3, 2, 1), (3, 2, 0), (3, 1, 1), (4, 3, 2)][random.integers(5)]
+        window = {
+            "kernel_size": [kernel] * axes,
+            "stride": [stride] * axes,
+            "padding": [(0, 0)] * (axes - 2) + [(pad, pad)] * min(axes, 2),
+            "dilation": random.choice([1, 1, 1, 2], axes).tolist(),
+            "layout": str(random.choice(["channels_last", "channels_first"])),
+            "index": str(random.choice(["window", "plane", "image", "tensor"])),
+        }
+        size = [random.integers(2, 7)] * (axes - 2) + list(
+            random.integers(2, random.choice([9, 18, 130]), min(axes, 2))
+        )
+        planes = max(random.choice([2_000, 20_000]) // np.prod(size), 1)
+        channels = random.integers(1, 9)
+        if window["layout"] == "channels_last":
+            shape = (max(planes // channels, 1), *size, channels)
+        else:
+            shape = (2, planes, *size)
+        x = random.integers(-4, 5, shape).astype(np.float32)
+        x.flat[random.integers(x.size)] = random.choice([np.nan, np.inf, -np.inf, 0])
+        ceil_mode = bool(random.integers(2))
+        if result := reference.pool(x, **window, ceil_mode=ceil_mode):
+            index_dtypes = ["int32", "int64", "float32", *["uint8"] * (window["index"] == "window")]
+            overlap = str(random.choice(["last", "last", "sum"]))
+            return reference.Case(x, window, ceil_mode, str(random.choice(index_dtypes)), overlap, *result)
+
+
+@pytest.mark.parametrize("first_seed", range(0, 2 * CASES_PER_TEST, CASES_PER_TEST))
+def test_many_small_images_and_narrow_pixels(first_seed):
+    """Their vectors run across pixels, rows and images, in several passes over each part of the array."""
+    for seed in range(first_seed, first_seed + CASES_PER_TEST):
+        check(narrow_case(seed), seed)
+
+
+def test_a_scatter_to_anywhere_in_large_planes():
+    """The output is filled only just ahead of the values, which these indices overtake."""
+    random = np.random.default_rng(0)
+    values = random.normal(size=(3, 60, 70, 3)).astype(np.float32)
+    indices = np.sort(random.integers(120 * 140, size=values.shape, dtype=np.int32), axis=1)
+    for overlap in ("last", "sum"):
+        options = {"index": "plane", "overlap": overlap, "layout": "channels_last", "output_size": (120, 140)}
+        out = guarded(np.full((3, 120, 140, 3), 77, np.float32), at_end=True)
+        tflite_ops.max_unpool(values, indices, 2, **options, out=out)
+        expected = reference.unpool(values, indices, [2, 2], [2, 2], [(0, 0)] * 2, [1, 1], **options)
+        np.testing.assert_array_equal(out, expected)

@@ -51,33 +51,10 @@ TFLITE_OPS_PORTABLE int64_t write_stretch(const ScatterRun& run, int64_t i, int6
   return i;
 }
 
-// Looks each value's channel up, which is quicker than a short loop for each pixel.
-template <class T, class I>
-TFLITE_OPS_PORTABLE int64_t write_cycles(const ScatterRun& run, Range elements) {
-  T* output = static_cast<T*>(run.output) + run.origin;
-  for (int64_t start = elements.begin - elements.begin % run.cycle_length; start < elements.end;
-       start += run.cycle_length) {
-    const T* values = static_cast<const T*>(run.values) + start;
-    const I* indices = static_cast<const I*>(run.indices) + start;
-    const int64_t end = lesser(run.cycle_length, elements.end - start);
-    int64_t i = greater<int64_t>(elements.begin - start, 0);
-    write_while(i, end, [&]() TFLITE_OPS_INLINE {
-      const auto index = static_cast<uint64_t>(read_index(indices[i]));
-      if (__builtin_expect(index >= run.limit, 0)) return false;
-      output[index * run.scale + run.channel_cycle[i]] = values[i];
-      ++i;
-      return true;
-    });
-    if (i < end) return start + i;
-  }
-  return elements.end;
-}
-
 // Takes a copy, which the writes cannot alias.
 template <class T, class I, bool Sums, bool Window>
 int64_t scatter_as(const ScatterRun run, Range elements) {
   int64_t i = elements.begin;
-  if (!Window && !Sums && run.channel_cycle) return write_cycles<T, I>(run, elements);
   if (!Window && run.scale == 1 && run.pixel_step == 0 && (run.channel_step == 0 || run.channels == 1)) {
     return write_stretch<T, I, Sums, Window>(run, i, elements.end, run.origin, 0, 1);
   }

@@ -13,9 +13,6 @@ struct ScatterRun {
   int64_t channels;
   int64_t origin, pixel_step, channel_step, scale;
   const int64_t* offsets;
-  // Optional, where `pixel_step` is 0 and `channel_step` 1: the channel of each value of some whole pixels.
-  const uint8_t* channel_cycle;
-  int64_t cycle_length;
   uint64_t limit;    // Indices are below this.
   uint64_t allowed;  // With offsets, bit `i % 64` is set too.
   bool saturates;    // Whether sums are of quantized values,

@@ -6,6 +6,8 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 
 WindowKernelFor pool, unpool;
+FlatKernelFor scatter_flat;
+PickKernelFor pool_by_picks;
 ClampKernelFor clamp;
 TransposeKernelFor transpose;
 

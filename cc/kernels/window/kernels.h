@@ -54,6 +54,70 @@ using WindowKernel = bool(const WindowRun& run);
 // Null for float indices beside values of another type, which no exporter writes.
 using WindowKernelFor = WindowKernel*(Type values, Type indices);
 
+// Values with flat indices. Index `i` of channel `c` in period `p` names element
+// `i * channels + c + p * period_cells` of the output. Where indices count channels too, `channels` is 1.
+struct FlatRun {
+  WindowData data;
+  uint32_t index_count, channels;
+  uint32_t period_values, period_cells;
+  uint32_t cells;  // Of the output.
+  // It fills the output just ahead of the values: from `filled` on, and so many elements for `kFlatStep`
+  // values.
+  uint32_t filled;
+  int64_t fill_pace;
+  int32_t fill;
+};
+constexpr int kFlatStep = 16;
+constexpr int kPaceBits = 16;  // Of `fill_pace`, after the point.
+
+// Writes `kFlatStep` values at a time, until an index is bad or names a cell that is not yet filled. Returns
+// where it stopped.
+using FlatKernel = int64_t(FlatRun& run, Range elements);
+// Null for sums of other types than float32.
+using FlatKernelFor = FlatKernel*(Type values, Type indices, bool sums);
+
+// Where rows or pixels are too short for vectors, each lane picks its cells out of whole vectors of the
+// input.
+constexpr int kPickLanes = 16;
+
+// For each lane, one cell of its window: which lane of a pair of vectors holds it, and its index.
+struct alignas(kPickLanes * sizeof(int32_t)) Picks {
+  int32_t lanes[kPickLanes], codes[kPickLanes];
+};
+
+// Where some windows lie, or how far they lie from others: in elements, and in indices.
+struct Place {
+  int64_t full, pooled, code;
+};
+
+TFLITE_OPS_PORTABLE Place operator+(Place a, Place b) {
+  return {a.full + b.full, a.pooled + b.pooled, a.code + b.code};
+}
+
+struct Repeat {
+  int64_t count = 1;
+  Place step{};
+};
+
+// Up to a vector of neighbouring float32 results, and others that lie at regular steps from those. For each
+// line, which is a row of the window or all of it, it loads a pair of vectors and picks `taps` times from
+// them.
+struct PickRun {
+  WindowData data;
+  int lines, taps, lanes;
+  const int64_t* loads;
+  const Picks* picks;
+  Place start;
+  Repeat outer, inner;
+  bool prefetches;  // It helps only with an input from memory.
+  float index_bias;
+};
+
+// Fails if a window starts with NaN.
+using PickKernel = bool(const PickRun& run);
+// Null where the processor has no quick way to pick.
+using PickKernelFor = PickKernel*(Type indices, int lines, int taps);
+
 // Clamps some of an array's elements between the two values of their type at `bounds`. NaN stays.
 using ClampKernel = void(void* data, Range elements, const void* bounds);
 using ClampKernelFor = ClampKernel*(Type values);
@@ -65,6 +129,8 @@ using TransposeKernelFor = TransposeKernel*(Type elements);
 struct WindowKernels {
   int vector_bytes;
   WindowKernelFor *pool, *unpool;
+  FlatKernelFor* scatter_flat;
+  PickKernelFor* pool_by_picks;
   ClampKernelFor* clamp;
   TransposeKernelFor* transpose;
 };

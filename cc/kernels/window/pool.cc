@@ -27,6 +27,7 @@ struct PoolWindows {
   // Reads every `Step`th element, and nothing past the last. The lanes are in order only after `ordered`.
   template <int Step>
   [[gnu::always_inline]] Values read(ptrdiff_t at) const {
+    if constexpr (Step == 1 && std::is_same_v<Values, Floats>) return loaded_once(load<Values>(input + at));
     if constexpr (Step == 1) return load<Values>(input + at);
     // Narrow values are picked before they are widened, or GCC would gather them lane by lane.
     using Narrow = Vec<Stored, kLanesOf<Values>>;
@@ -51,18 +52,14 @@ struct PoolWindows {
       const Values next = read<Step>(full + taps.offset(tap));
       const Values next_rank = rank(next);
       code = next_rank > best_rank ? taps.code(tap) : code;
-      best = next_rank > best_rank ? next : best;
-      best_rank = next_rank > best_rank ? next_rank : best_rank;
+      if constexpr (kByBits) best = next_rank > best_rank ? next : best;
+      best_rank = maximum(next_rank, best_rank);
     });
-    best = ordered<Step>(best);
+    best = ordered<Step>(kByBits ? best : best_rank);
     code = ordered<Step>(code);
     store(values + pooled, best);
     if constexpr (sizeof(I) > 1) code = bit_cast<Codes>(bit_cast<Wrapping<Codes>>(code) + origins);
-    if constexpr (std::is_floating_point_v<I>) {
-      store(indices + pooled, convert<float>(convert<int32_t>(code)) + bias);
-    } else {
-      store(indices + pooled, code);
-    }
+    store(indices + pooled, indices_of<I>(code, bias));
     return bit_cast<Codes>(best != best);
   }
 

@@ -1,31 +1,9 @@
 // Unpooling by whole windows: each cell gets its value or the fill, so the output needs no clearing first.
 #include "kernels/window/build.h"
-#include "kernels/window/element.h"
 #include "kernels/window/window_run.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
-
-// The vector form of `read_index`. Whatever is not an index becomes a code that no tap has.
-template <class Codes, class I>
-TFLITE_OPS_PORTABLE Codes load_codes(const I* indices) {
-  if constexpr (std::is_floating_point_v<I>) {
-    using Words = Vec<int32_t, kLanesOf<Codes>>;
-    const Words bits = load<Words>(indices);
-    const Words whole = convert<int32_t>(bit_cast<Vec<float, kLanesOf<Codes>>>(bits));
-    // The conversion of NaN differs between processors, so the bits rule it out.
-    constexpr int32_t kInfinityBits = 0x7f800000;
-    const Words valid = ((bits >= kLeastNormalBits) & (bits < kInfinityBits)) | ((bits & 0x7fffffff) == 0);
-    return convert<LaneOf<Codes>>(whole | ~valid);
-  } else if constexpr (sizeof(I) > sizeof(LaneOf<Codes>)) {
-    const auto* words = reinterpret_cast<const int32_t*>(indices);
-    const Codes a = load<Codes>(words);
-    const Codes b = load<Codes>(words + kLanesOf<Codes>);
-    return regroup(alternate<0>(a, b) | (alternate<1>(a, b) != 0));
-  } else {
-    return load<Codes>(indices);
-  }
-}
 
 template <class T, class I, Writes Mode>
 struct UnpoolWindows {

@@ -1,23 +1,10 @@
 // The loop over a run of windows, which the pool and unpool kernels share.
 #pragma once
 
-#include "kernels/simd.h"
-#include "kernels/window/kernels.h"
+#include "kernels/window/codes.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
-
-template <int Bytes>
-using Signed = std::conditional_t<
-    Bytes == 1, int8_t,
-    std::conditional_t<Bytes == 2, int16_t, std::conditional_t<Bytes == 4, int32_t, int64_t>>>;
-
-template <class T, class I>
-using CodesFor = Vec<Signed<lane_bytes(sizeof(T), sizeof(I))>>;
-
-// Lanes that lie past a pixel's channels may overflow, so index arithmetic wraps.
-template <class Codes>
-using Wrapping = Vec<std::make_unsigned_t<LaneOf<Codes>>>;
 
 // A run's taps, in registers if `Count` is given.
 template <class Codes, int Count>

@@ -31,7 +31,8 @@ Pool::Pool(const WindowOptions& options, const TensorSpec& input, Type index_typ
     : plan_(plan_pool(options, input, index_type)),
       sweep_(plan_, &WindowKernels::pool, scalar_pool(input.type, index_type)),
       activation_(options.activation),
-      small_planes_(SmallPlanes::of(plan_)) {
+      picks_(PickTable::of(plan_, options.index_bias)),
+      small_planes_(picks_ ? std::nullopt : SmallPlanes::of(plan_)) {
   sweep_.settings.index_bias = options.index_bias;
   if (small_planes_) {
     block_pool_ = std::make_unique<Pool>(SmallPlanes::block_options(options),
@@ -46,12 +47,12 @@ void Pool::run(const WindowData& data, ThreadPool& threads) const {
     small_planes_->pool(data, threads, [&](const WindowData& block) { block_pool_->run_rows(block, rows); });
     return;
   }
-  threads.run(pooled_rows(plan_.geometry), rows_per_task(plan_),
+  threads.run(pooled_rows(plan_.geometry), round_up(rows_per_task(plan_), picks_ ? picks_->strip_rows() : 1),
               [&](Range rows, int) { run_rows(data, rows); });
 }
 
 void Pool::run_rows(const WindowData& data, Range rows) const {
-  sweep_.run(data, rows);
+  if (!picks_ || !picks_->serves(rows) || !picks_->run(data, rows)) sweep_.run(data, rows);
   const int64_t row = plan_.geometry.x.pooled * plan_.geometry.channels;
   activate(activation_, plan_.pooled, data.pooled, {rows.begin * row, rows.end * row});
 }

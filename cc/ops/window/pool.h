@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/thread_pool.h"
+#include "ops/window/pick_table.h"
 #include "ops/window/small_planes.h"
 #include "ops/window/sweep.h"
 
@@ -23,6 +24,7 @@ class Pool {
   WindowPlan plan_;
   Sweep sweep_;
   Clamp activation_;
+  std::optional<PickTable> picks_;
   std::optional<SmallPlanes> small_planes_;
   std::unique_ptr<const Pool> block_pool_;  // For one block of those.
 };

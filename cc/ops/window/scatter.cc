@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/buffer.h"
+#include "kernels/table.h"
 #include "kernels/window/element.h"
 
 namespace tflite_ops {
@@ -10,9 +12,6 @@ namespace {
 
 // The fill runs only this far ahead of the values, so that they land on lines that are still in the cache.
 constexpr int64_t kFillAhead = 4096;
-
-// Pixels with fewer channels are written several at a time, in stretches of about this many values.
-constexpr int64_t kChannelCycle = 256;
 
 // Smaller outputs are not worth another thread.
 constexpr int64_t kLeastShare = 1 << 16;
@@ -26,6 +25,17 @@ Range rows_reached(const Geometry& g, const Site& site) {
     return (site.image * g.z.full + clip(g.z, site.z)) * g.y.full + clip(g.y, site.y);
   };
   return {row(false) * g.x.full * g.channels, (row(true) + 1) * g.x.full * g.channels};
+}
+
+// Where an index is its cell as it stands, listing the cells pays only beside values and indices of four
+// bytes.
+bool suits_vectors(const WindowPlan& plan) {
+  const Geometry& g = plan.geometry;
+  const int64_t values = count_elements(plan.pooled.shape);
+  const int64_t cells = count_elements(plan.full.shape);
+  if (g.window_index || std::min(values, cells) == 0 || std::max(values, cells) > INT32_MAX) return false;
+  return (g.channels > 1 && g.channel_step == 0) ||
+         (size_of(plan.pooled.type) == 4 && size_of(plan.indices.type) == 4);
 }
 
 }  // namespace
@@ -44,6 +54,8 @@ class Scatter::Share {
   void write(Range rows) {
     if (g_.window_index) {
       write_window_offsets(rows);
+    } else if (scatter_.flat_kernel_) {
+      write_by_vectors(rows);
     } else if (g_.channels == 1 && g_.period == 1 && full_pixels(g_) < kFillAhead) {
       write_small_planes(rows);
     } else {
@@ -71,6 +83,32 @@ class Scatter::Share {
       start_row(row);
       expect_flat_indices();
       write_pixels({0, count * g_.x.pooled});
+    }
+  }
+
+  void write_by_vectors(Range rows) {
+    const int64_t row_values = g_.x.pooled * g_.channels;
+    const int64_t end = rows.end * row_values;
+    const auto narrow = [](int64_t count) { return static_cast<uint32_t>(count); };
+    FlatRun run = {.data = data_,
+                   .index_count = narrow(index_count(g_)),
+                   .channels = narrow(g_.channel_step ? 1 : g_.channels),
+                   .period_values = narrow(g_.period * g_.z.pooled * g_.y.pooled * row_values),
+                   .period_cells = narrow(g_.period * full_pixels(g_) * g_.channels),
+                   .cells = narrow(share_.end),
+                   .fill = scatter_.empty_value()};
+    run.fill_pace = ceil_div((int64_t{run.period_cells} * kFlatStep) << kPaceBits, run.period_values);
+    fill_to(share_.begin + 1);
+    for (int64_t next = rows.begin * row_values; next < end;) {
+      run.filled = narrow(filled_);
+      next = scatter_.flat_kernel_(run, {next, end});
+      filled_ = run.filled;
+      // These move the fill further ahead, and the kernel keeps that lead.
+      for (const int64_t stop = std::min(next + kFlatStep, end); next < stop; ++next) {
+        site_ = site_of_row(g_, next / row_values);
+        start_row(next / row_values);
+        write_unexpected(next % row_values);
+      }
     }
   }
 
@@ -111,7 +149,7 @@ class Scatter::Share {
 
   void fill_to(int64_t end) {
     if (end <= filled_) return;
-    end = std::min(end + kFillAhead, share_.end);
+    end = std::min(round_up(end + kFillAhead, kCacheLine), share_.end);
     scatter_.fill(data_.full, {filled_, end});
     filled_ = end;
   }
@@ -120,10 +158,6 @@ class Scatter::Share {
     run_.origin = unpool_target(g_, site_, 0, 0);
     run_.scale = g_.channel_step ? 1 : g_.channels;
     run_.channel_step = 1 - g_.channel_step;
-    if (!scatter_.channel_cycle_.empty()) {
-      run_.channel_cycle = scatter_.channel_cycle_.data();
-      run_.cycle_length = std::ssize(scatter_.channel_cycle_);
-    }
     run_.limit = std::min((filled_ - run_.origin) / run_.scale, index_count(g_));
   }
 
@@ -148,7 +182,11 @@ class Scatter::Share {
   void write_pixels(Range pixels) {
     const int64_t end = pixels.end * g_.channels;
     int64_t next = pixels.begin * g_.channels;
-    while ((next = scatter_.kernel_(run_, {next, end})) < end) write_unexpected(next++);
+    while ((next = scatter_.kernel_(run_, {next, end})) < end) {
+      write_unexpected(next++);
+      // More is filled now, so the quick test can admit more.
+      if (!g_.window_index) expect_flat_indices();
+    }
   }
 
   // Writes an element that the kernel's quick test refused. The fill must pass its cell first, or a later
@@ -158,8 +196,6 @@ class Scatter::Share {
     const int64_t target = scatter_.target(data_.indices, site, i % g_.channels, row_element_ + i);
     if (target < share_.begin || target >= share_.end) return;
     fill_to(target + 1);
-    // More is filled now, so the quick test can admit more.
-    if (!g_.window_index) expect_flat_indices();
     // A run in which every index lands on the target.
     ScatterRun one = run_;
     one.origin = target;
@@ -167,7 +203,6 @@ class Scatter::Share {
     one.channel_step = 0;
     one.scale = 0;
     one.offsets = nullptr;
-    one.channel_cycle = nullptr;
     one.limit = INT64_MAX;
     scatter_.kernel_(one, {i, i + 1});
   }
@@ -192,10 +227,9 @@ Scatter::Scatter(const WindowPlan& plan, Overlap overlap, const char* advice)
     tap_offsets_.push_back(tap_distance(g, row / g.y.kernel, row % g.y.kernel, cell % g.x.kernel) *
                            g.channels);
   }
-  if (!g.window_index && g.channel_step == 0 && g.channels > 1 && g.channels < kChannelCycle) {
-    channel_cycle_.resize(kChannelCycle / g.channels * g.channels);
-    for (size_t i = 0; i < channel_cycle_.size(); ++i)
-      channel_cycle_[i] = static_cast<uint8_t>(i % g.channels);
+  if (suits_vectors(plan)) {
+    flat_kernel_ =
+        window_kernels().scatter_flat(plan.pooled.type, plan.indices.type, overlap == Overlap::kSum);
   }
 }
 

@@ -32,8 +32,8 @@ class Scatter {
   WindowPlan plan_;
   ScatterKernel* kernel_;
   const char* advice_;
-  std::vector<int64_t> tap_offsets_;    // In elements, by window offset.
-  std::vector<uint8_t> channel_cycle_;  // See ScatterRun.
+  std::vector<int64_t> tap_offsets_;   // In elements, by window offset.
+  FlatKernel* flat_kernel_ = nullptr;  // Quicker, where there is one.
 };
 
 }  // namespace tflite_ops

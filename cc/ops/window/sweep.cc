@@ -45,8 +45,6 @@ Range alike_windows(const Axis& axis, bool merges) {
   return alike;
 }
 
-bool vectors_lie_along_x(const Geometry& g) { return g.channels == 1 && g.x.stride <= 2; }
-
 }  // namespace
 
 Sweep::Sweep(const WindowPlan& plan, WindowKernelFor* WindowKernels::* kernel, Scalar* scalar_form)

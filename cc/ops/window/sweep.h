@@ -7,6 +7,8 @@
 
 namespace tflite_ops {
 
+inline bool vectors_lie_along_x(const Geometry& g) { return g.channels == 1 && g.x.stride <= 2; }
+
 struct Sweep {
   // Serves all channels of one window, whose first is element `pooled`.
   using Scalar = bool(const Sweep& sweep, const WindowData& data, const Site& site, int64_t pooled);

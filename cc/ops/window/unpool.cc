@@ -74,8 +74,21 @@ bool fits_exactly(const Axis& axis) { return axis.pad == 0 && axis.full == axis.
 // Streaming pays only when every store helps to complete a cache line.
 bool writes_whole_lines(const WindowPlan& plan) {
   const Geometry& g = plan.geometry;
-  const int64_t group = g.channels == 1 && g.x.stride <= 2 && fits_exactly(g.x) ? g.x.pooled : g.channels;
+  const int64_t group = vectors_lie_along_x(g) && fits_exactly(g.x) ? g.x.pooled : g.channels;
   return group * size_of(plan.full.type) % kCacheLine == 0;
+}
+
+// A flat index takes the scatter about a cycle, whatever the shape. Whole windows beat that only in full
+// vectors.
+bool scatter_is_quicker(const Geometry& g) {
+  constexpr int64_t kLeastRow = 12;
+  constexpr int64_t kLeastRowWithEdges = 64;
+  constexpr int64_t kLeastChannels = 8;
+  constexpr int64_t kLeastMergedChannels = 48;
+  if (g.window_index) return false;
+  if (!windows_tile(g)) return g.channels < kLeastMergedChannels;
+  if (!vectors_lie_along_x(g)) return g.channels < kLeastChannels;
+  return g.x.pooled < (fits_exactly(g.x) ? kLeastRow : kLeastRowWithEdges);
 }
 
 }  // namespace
@@ -87,7 +100,9 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
       streaming_sweep_(sweep_),
       scatter_(plan_, options.overlap, advice),
       activation_(options.activation),
-      small_planes_(SmallPlanes::of(plan_)) {
+      // Windows that tile keep the sign of a zero, which the scatter's sums would lose.
+      always_scatters_(options.overlap == Overlap::kLast && scatter_is_quicker(plan_.geometry)),
+      small_planes_(plan_.geometry.window_index ? SmallPlanes::of(plan_) : std::nullopt) {
   sweep_.settings.fill = scatter_.empty_value();
   streaming_sweep_.settings.fill = scatter_.empty_value();
   if (count_bytes(plan_.full) >= profile().caches.stream_bytes && writes_whole_lines(plan_) &&
@@ -100,9 +115,7 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
     sweep_.scalar = [](const Sweep&, const WindowData&, const Site&, int64_t) { return false; };
     streaming_sweep_ = sweep_;
   }
-  // Windows that tile keep the sign of a zero, which the scatter's sums would lose.
-  if (!plan_.geometry.window_index && options.overlap == Overlap::kSum) small_planes_.reset();
-  if (small_planes_ && plan_.geometry.window_index) {
+  if (small_planes_) {
     block_unpool_ = std::make_unique<Unpool>(SmallPlanes::block_options(options),
                                              small_planes_->block_spec(options, values),
                                              small_planes_->block_spec(options, indices));
@@ -116,8 +129,7 @@ const Sweep& Unpool::sweep_for(const void* output, bool keep_in_cache) const {
 void Unpool::run(const WindowData& data, ThreadPool& threads, bool keep_in_cache) const {
   if (block_unpool_) return run_small_planes(data, threads);
   // The scatter takes over if a flat index leaves its window, and finds the index to blame if one is bad.
-  // It is also the quickest for the flat indices of small planes.
-  if (small_planes_ || !run_windows(data, threads, sweep_for(data.full, keep_in_cache)))
+  if (always_scatters_ || !run_windows(data, threads, sweep_for(data.full, keep_in_cache)))
     scatter_.run(data, threads);
   activate(activation_, plan_.full, data.full, {0, count_elements(plan_.full.shape)});
 }

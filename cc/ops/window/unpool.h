@@ -37,8 +37,9 @@ class Unpool {
   Sweep sweep_, streaming_sweep_;
   Scatter scatter_;
   Clamp activation_;
-  std::optional<SmallPlanes> small_planes_;
-  std::unique_ptr<const Unpool> block_unpool_;  // For one block of those, if the indices are window offsets.
+  bool always_scatters_;
+  std::optional<SmallPlanes> small_planes_;     // Only for window offsets.
+  std::unique_ptr<const Unpool> block_unpool_;  // For one block of those.
 };
 
 }  // namespace tflite_ops

@@ -1,0 +1,75 @@
+// Indices as the lanes of a vector.
+#pragma once
+
+#include "kernels/simd.h"
+#include "kernels/window/element.h"
+#include "kernels/window/kernels.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+namespace {
+
+template <int Bytes>
+using Signed = std::conditional_t<
+    Bytes == 1, int8_t,
+    std::conditional_t<Bytes == 2, int16_t, std::conditional_t<Bytes == 4, int32_t, int64_t>>>;
+
+template <class T, class I>
+using CodesFor = Vec<Signed<lane_bytes(sizeof(T), sizeof(I))>>;
+
+// Lanes that lie past a pixel's channels may overflow, so index arithmetic wraps.
+template <class Codes>
+using Wrapping = Vec<std::make_unsigned_t<LaneOf<Codes>>>;
+
+constexpr int32_t kInfinityBits = 0x7f800000;
+
+// The vector form of `read_index`. Whatever is not an index becomes a code that no tap has.
+template <class Codes, class I>
+TFLITE_OPS_PORTABLE Codes load_codes(const I* indices) {
+  if constexpr (std::is_floating_point_v<I>) {
+    using Words = Vec<int32_t, kLanesOf<Codes>>;
+    const Words bits = load<Words>(indices);
+    const Words whole = convert<int32_t>(bit_cast<Vec<float, kLanesOf<Codes>>>(bits));
+    // The conversion of NaN differs between processors, so the bits rule it out.
+    const Words valid = ((bits >= kLeastNormalBits) & (bits < kInfinityBits)) | ((bits & 0x7fffffff) == 0);
+    return convert<LaneOf<Codes>>(whole | ~valid);
+  } else if constexpr (sizeof(I) > sizeof(LaneOf<Codes>)) {
+    const auto* words = reinterpret_cast<const int32_t*>(indices);
+    const Codes a = load<Codes>(words);
+    const Codes b = load<Codes>(words + kLanesOf<Codes>);
+    return regroup(alternate<0>(a, b) | (alternate<1>(a, b) != 0));
+  } else {
+    return load<Codes>(indices);
+  }
+}
+
+// What a pool stores for its codes.
+template <class I, class Codes>
+TFLITE_OPS_PORTABLE auto indices_of(Codes codes, float bias) {
+  if constexpr (std::is_floating_point_v<I>) {
+    return convert<float>(convert<int32_t>(codes)) + bias;
+  } else {
+    return codes;
+  }
+}
+
+// Keeps a vector that was just loaded in a register. GCC would rather load it again for each use.
+TFLITE_OPS_PORTABLE Floats loaded_once(Floats vector) {
+#if defined(__AVX512F__) || (defined(__x86_64__) && TFLITE_OPS_VECTOR_BYTES < 64)
+  asm("" : "+v"(vector));
+#endif
+  return vector;
+}
+
+// `b` unless `a` is greater. GCC would select by a comparison that it has at hand, and so wait for that.
+template <class V>
+TFLITE_OPS_PORTABLE V maximum(V a, V b) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<V, Floats>) return _mm512_maskz_max_ps(0xffff, a, b);
+#elif TFLITE_OPS_VECTOR_BYTES == 32
+  if constexpr (std::is_same_v<V, Floats>) return _mm256_max_ps(a, b);
+#endif
+  return a > b ? a : b;
+}
+
+}  // namespace
+}  // namespace tflite_ops::TFLITE_OPS_ISA
