@@ -1,7 +1,8 @@
 """The array functions against PyTorch and Paddle, at one thread: python benchmarks/arrays.py
 
 Needs torch and paddlepaddle. The peer's time is the best of PyTorch in both memory formats and Paddle.
-All use plane indices; ours are int32, as Paddle's are, and PyTorch has only int64.
+All use plane indices; ours are int32, as Paddle's are, and PyTorch has only int64. The last column is the
+gain of a copy that moves as many bytes, which is about the most that any code could gain.
 """
 
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import paddle
 import torch
-from harness import describe_machine, label, random_array
+from harness import describe_machine, label, plain_copy, random_array
 
 from tflite_ops import max_pool_with_argmax, max_unpool
 from tflite_ops.timing import time_interleaved
@@ -54,7 +55,9 @@ def peer(
 def contenders(x: Any, window: tuple[int, ...]) -> dict[str, Calls]:
     tensor = torch.from_numpy(x)
     last = tensor.contiguous(memory_format=torch.channels_last if x.ndim == 4 else torch.channels_last_3d)
+    values, indices = max_pool_with_argmax(x, *window, layout="channels_first")
     pairs = {
+        "copy": (plain_copy(x.nbytes + values.nbytes + indices.nbytes),) * 2,
         "channels_last": ours(x, window, "channels_last"),
         "channels_first": ours(x, window, "channels_first"),
         "torch": peer(torch.nn.functional, tensor, window, return_indices=True),
@@ -80,22 +83,27 @@ def main() -> None:
     torch.set_num_threads(1)
     print(describe_machine(), f"torch {torch.__version__}, paddle {paddle.__version__}", sep="; ")
     print(
-        f"{'window':>13} {'op':>7} {'shape':>15} {'best peer':>11} {'us':>8} {'ours: last':>11} {'first':>7}"
+        f"{'window':>13} {'op':>7} {'shape':>15} {'best peer':>11} {'us':>8} {'ours: last':>11} {'first':>7}",
+        "   copy",
     )
-    ratios = []
+    ratios: list[float] = []
+    limits = []
     for name, (window, shapes) in CASES.items():
         for shape in shapes:
             for op, calls in contenders(random_array(shape, "float32"), window).items():
                 times = {who: timing.median for who, timing in time_interleaved(calls).items()}
                 own = times.pop("channels_last"), times.pop("channels_first")
+                copy = times.pop("copy")
                 best = min(times, key=times.__getitem__)
                 last, first = (times[best] / time for time in own)
                 ratios += last, first
+                limits.append(times[best] / copy)
                 print(
                     f"{name:>13} {op:>7} {label(shape):>15} {best:>11} {times[best] * 1e6:8.0f}",
-                    f"{last:10.2f}x {first:6.2f}x",
+                    f"{last:10.2f}x {first:6.2f}x {limits[-1]:6.2f}x",
                 )
     print(f"geometric mean {geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x")
+    print(f"geometric mean of the copy {geometric_mean(limits):.2f}x")
     report_overhead()
 
 

@@ -94,13 +94,13 @@ def _plain(framework: _Torch | _CuPy, name: str, array: Any) -> dlpack.View:
     return view if view.is_plain else dlpack.view(name, framework.copy(array))
 
 
-def pool(x: Any, index_dtype: object, *options: Any) -> tuple[Any, Any]:
-    """`options` are the rest of `pool_plan`'s arguments."""
+def pool(x: Any, index_dtype: object, options: tuple[object, ...]) -> tuple[Any, Any]:
+    """`options` are those of `pool_plan`."""
     run = native.cuda_function("pool")
     framework, device = _home(x=x)
     with framework.device(device):
         x = _plain(framework, "x", x)
-        plan = pool_plan(x.shape, x.dtype, framework.numpy_type(index_dtype), *options)
+        plan = pool_plan(x.shape, x.dtype, framework.numpy_type(index_dtype), options)
         values, values_address = framework.empty(x.array, plan.shape, x.dtype.name)
         indices, indices_address = framework.empty(x.array, plan.shape, plan.index_dtype.name)
         if status := run(plan.handle, x.address, values_address, indices_address, framework.stream()):
@@ -108,13 +108,13 @@ def pool(x: Any, index_dtype: object, *options: Any) -> tuple[Any, Any]:
     return values, indices
 
 
-def unpool(values: Any, indices: Any, out: Any, *options: Any) -> Any:
-    """`options` are the rest of `unpool_plan`'s arguments."""
+def unpool(values: Any, indices: Any, out: Any, options: tuple[object, ...]) -> Any:
+    """`options` are those of `unpool_plan`."""
     run = native.cuda_function("unpool")
     framework, device = _home(values=values, indices=indices, **({} if out is None else {"out": out}))
     with framework.device(device):
         values, indices = _plain(framework, "values", values), _plain(framework, "indices", indices)
-        plan = unpool_plan(values.shape, values.dtype, indices.shape, indices.dtype, *options)
+        plan = unpool_plan(values.shape, values.dtype, indices.shape, indices.dtype, options)
         target = None if out is None else dlpack.view("out", out)
         if target and _can_write_into(target, plan, values, indices):
             result, address = out, target.address

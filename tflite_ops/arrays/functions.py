@@ -6,7 +6,7 @@ arrays of their own kind.
 
 from collections.abc import Sequence
 from ctypes import c_void_p
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -21,12 +21,22 @@ Padding = int | str | Sequence[int | Sequence[int]]
 # Any stands for the arrays of PyTorch and CuPy, which need not be installed.
 Array = NDArray[Any] | Any
 
+_CACHE_LINE = 64
+# Stores that straddle cache lines cost a smaller output less than aligning it does.
+_LEAST_ALIGNED_ELEMENTS = 1 << 16
+
+# The address of an array's data is the field that NumPy's ABI puts first. `array.ctypes` is much slower.
+_DATA = object.__basicsize__
+_pointer = c_void_p.from_address
+
 
 def _on_cuda(array: object) -> bool:
     return not isinstance(array, np.ndarray) and dlpack.cuda_device(array) is not None
 
 
-def _is_plain(array: NDArray[Any]) -> bool:
+def _is_plain(array: object) -> TypeGuard[NDArray[Any]]:
+    if type(array) is not np.ndarray:
+        return False
     flags = array.flags
     return flags.c_contiguous and flags.aligned and array.dtype.isnative
 
@@ -36,9 +46,9 @@ def _plain(value: ArrayLike) -> NDArray[Any]:
     return array if _is_plain(array) else array.astype(array.dtype.newbyteorder("="), order="C")
 
 
-def _address(array: NDArray[Any]) -> c_void_p:
-    """Reads the field that NumPy's ABI puts first in an array. `array.ctypes` is much slower."""
-    return c_void_p.from_address(id(array) + object.__basicsize__)
+def _aligned(plan: Plan, dtype: np.dtype[Any]) -> NDArray[Any]:
+    memory = np.empty(plan.size + _CACHE_LINE, dtype)
+    return np.ndarray(plan.shape, dtype, memory, -(_pointer(id(memory) + _DATA).value or 0) % _CACHE_LINE)
 
 
 def max_pool_with_argmax(
@@ -68,14 +78,15 @@ def max_pool_with_argmax(
             the whole "tensor".
         index_dtype: int32, int64, float32 or, for "window", uint8. By default int32, or int64 if it must be.
     """
-    options = index_dtype, ceil_mode, kernel_size, stride, padding, dilation, layout, index
-    if _on_cuda(x):
-        return cuda.pool(x, *options)
-    x = _plain(x)
-    plan = pool_plan(x.shape, x.dtype, *options)
+    options = bool(ceil_mode), kernel_size, stride, padding, dilation, layout, index
+    if not _is_plain(x):
+        if _on_cuda(x):
+            return cuda.pool(x, index_dtype, options)
+        x = _plain(x)
+    plan = pool_plan(x.shape, x.dtype, index_dtype, options)
     values, indices = np.empty(plan.shape, x.dtype), np.empty(plan.shape, plan.index_dtype)
-    if status := native.library().tflite_ops_pool(
-        plan.handle, _address(x), _address(values), _address(indices)
+    if status := plan.run(
+        plan.handle, _pointer(id(x) + _DATA), _pointer(id(values) + _DATA), _pointer(id(indices) + _DATA)
     ):
         native.fail(status)
     return values, indices
@@ -105,16 +116,20 @@ def max_unpool(
     The other arguments are those of `max_pool_with_argmax`.
     """
     options = output_size, overlap, kernel_size, stride, padding, dilation, layout, index
-    if _on_cuda(values) or _on_cuda(indices):
-        return cuda.unpool(values, indices, out, *options)
-    values, indices = _plain(values), _plain(indices)
-    plan = unpool_plan(values.shape, values.dtype, indices.shape, indices.dtype, *options)
+    if not (_is_plain(values) and _is_plain(indices)):
+        if _on_cuda(values) or _on_cuda(indices):
+            return cuda.unpool(values, indices, out, options)
+        values, indices = _plain(values), _plain(indices)
+    plan = unpool_plan(values.shape, values.dtype, indices.shape, indices.dtype, options)
     if out is not None and _can_write_into(out, plan, values, indices):
         result = out
-    else:
+    elif plan.size < _LEAST_ALIGNED_ELEMENTS:
         result = np.empty(plan.shape, values.dtype)
-    unpool = native.library().tflite_ops_unpool
-    if status := unpool(plan.handle, _address(values), _address(indices), _address(result)):
+    else:
+        result = _aligned(plan, values.dtype)
+    if status := plan.run(
+        plan.handle, _pointer(id(values) + _DATA), _pointer(id(indices) + _DATA), _pointer(id(result) + _DATA)
+    ):
         native.fail(status)
     if out is None or out is result:
         return result
@@ -130,4 +145,8 @@ def _can_write_into(out: object, plan: Plan, values: NDArray[Any], indices: NDAr
     plan.check_out_shape(out.shape)
     if not out.flags.writeable:
         raise ArgumentError("max_unpool: out is read-only, but must be writable")
-    return _is_plain(out) and not np.may_share_memory(out, values) and not np.may_share_memory(out, indices)
+    return (
+        _is_plain(np.asarray(out))
+        and not np.may_share_memory(out, values)
+        and not np.may_share_memory(out, indices)
+    )

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import functools
+import math
 import operator
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Set
@@ -14,13 +15,17 @@ from tflite_ops import native
 from tflite_ops.errors import ArgumentError, ArgumentTypeError
 
 _KEPT_PLANS = 256
+# Options of these types are keys of the cache as they are.
+_ATOMS = frozenset({int, bool, str, type(None)})
 
 
 class Plan:
     """A checked pool or unpool for one shape and type."""
 
-    def __init__(self, make: Callable[..., int], *arguments: object) -> None:
+    def __init__(self, name: str, *arguments: object) -> None:
         library = native.library()
+        make = getattr(library, f"tflite_ops_plan_{name}")
+        self.run: Callable[..., int] = getattr(library, f"tflite_ops_{name}")
         self.handle = ctypes.c_void_p()
         if status := make(*arguments, ctypes.byref(self.handle)):
             native.fail(status)
@@ -28,6 +33,7 @@ class Plan:
         weakref.finalize(self, library.tflite_ops_plan_destroy, self.handle).atexit = False
         shape = library.tflite_ops_plan_output_shape(self.handle)
         self.shape: tuple[int, ...] = tuple(shape.values[: shape.count])
+        self.size = math.prod(self.shape)
         self.index_dtype = np.dtype(library.tflite_ops_plan_index_type(self.handle).decode())
 
     def check_out_shape(self, shape: tuple[int, ...]) -> None:
@@ -49,7 +55,9 @@ class _Refused:
 
 def _frozen(value: Any) -> object:
     """An option as a key of the cache: None, a string, an integer, or tuples of those."""
-    if type(value) is int or value is None or isinstance(value, str):
+    if type(value) is tuple and _ATOMS.issuperset(map(type, value)):
+        return value
+    if type(value) in _ATOMS or isinstance(value, str):
         return value
     if isinstance(value, tuple | list):
         return tuple(map(_frozen, value))
@@ -62,6 +70,10 @@ def _frozen(value: Any) -> object:
     with contextlib.suppress(TypeError):
         return tuple(map(_frozen, value))
     return _Refused(value)
+
+
+def _keys(options: tuple[object, ...]) -> list[object]:
+    return [option if type(option) in _ATOMS else _frozen(option) for option in options]
 
 
 def _integers(name: str, value: Any, axes: int) -> native.List:
@@ -124,20 +136,24 @@ def _window(
     return window
 
 
-def pool_plan(shape: tuple[int, ...], dtype: Any, index_dtype: Any, ceil_mode: bool, *options: Any) -> Plan:
-    """`options` are kernel size, stride, padding, dilation, layout and index."""
+def pool_plan(shape: tuple[int, ...], dtype: Any, index_dtype: Any, options: tuple[object, ...]) -> Plan:
+    """`options` are the ceil mode, and then kernel size, stride, padding, dilation, layout and index."""
     try:
         index_type = None if index_dtype is None else np.dtype(index_dtype)
     except TypeError:
         raise ArgumentTypeError(f"index_dtype is {index_dtype!r}, but must be a NumPy type") from None
-    return _pool_plan(shape, dtype, index_type, bool(ceil_mode), *map(_frozen, options))
+    return _pool_plan(shape, dtype, index_type, *_keys(options))
 
 
 def unpool_plan(
-    shape: tuple[int, ...], dtype: Any, index_shape: tuple[int, ...], index_dtype: Any, *options: Any
+    shape: tuple[int, ...],
+    dtype: Any,
+    index_shape: tuple[int, ...],
+    index_dtype: Any,
+    options: tuple[object, ...],
 ) -> Plan:
-    """`options` are the output size, the overlap, and then those of `pool_plan`."""
-    return _unpool_plan(shape, dtype, index_shape, index_dtype, *map(_frozen, options))
+    """`options` are the output size and the overlap, and then as for `pool_plan`."""
+    return _unpool_plan(shape, dtype, index_shape, index_dtype, *_keys(options))
 
 
 @functools.lru_cache(_KEPT_PLANS)
@@ -145,8 +161,7 @@ def _pool_plan(shape: tuple[int, ...], dtype: Any, index_dtype: Any, ceil_mode: 
     window = _window(len(shape), *options)
     window.ceil_mode = ceil_mode
     index_type = None if index_dtype is None else index_dtype.name.encode()
-    make = native.library().tflite_ops_plan_pool
-    return Plan(make, window, native.List.of(shape), dtype.name.encode(), index_type)
+    return Plan("pool", window, native.List.of(shape), dtype.name.encode(), index_type)
 
 
 @functools.lru_cache(_KEPT_PLANS)
@@ -164,4 +179,4 @@ def _unpool_plan(
     window.overlap = _name("overlap", overlap)
     values = native.List.of(shape), dtype.name.encode()
     indices = native.List.of(index_shape), index_dtype.name.encode()
-    return Plan(native.library().tflite_ops_plan_unpool, window, *values, *indices)
+    return Plan("unpool", window, *values, *indices)
