@@ -54,7 +54,8 @@ struct TileShape {
 struct Profile {
   static constexpr int kMostTiles = 16;
 
-  int registers;  // Vector registers.
+  int registers;        // Vector registers.
+  int most_pixels = 8;  // Of a tile.
   Caches caches{};
   Costs costs;
   TileShape tiles[kMostTiles];  // Of equal costs the first wins. Those that are not given have no vectors.
@@ -78,6 +79,7 @@ inline constexpr Profile kProfile = {
 namespace avx512 {
 inline constexpr Profile kProfile = {
     .registers = 32,
+    .most_pixels = 16,
     .caches = {.slab_bytes = 768 << 10},
     .costs = {.products_per_cycle = 16, .handed_on_saving = 0.5},
     .tiles = {{0, 1}, {0, 2}, {1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 2}, {4, 1}, {4, 2}, {8, 1}, {8, 2}, {1, 4}}};

@@ -14,7 +14,7 @@
 #include <arm_neon.h>
 #endif
 
-#define TFLITE_OPS_UNROLL _Pragma("GCC unroll 32")
+#define TFLITE_OPS_UNROLL _Pragma("GCC unroll 40")
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
@@ -120,6 +120,14 @@ template <class T>
 TFLITE_OPS_PORTABLE T* pinned(T* pointer) {
   asm("" : "+r"(pointer));
   return pointer;
+}
+
+// Makes a vector that was just loaded stay in a register. GCC would rather load it again for each use.
+TFLITE_OPS_PORTABLE Floats held(Floats vector) {
+#if defined(__AVX512F__) || (defined(__x86_64__) && TFLITE_OPS_VECTOR_BYTES < 64)
+  asm("" : "+v"(vector));
+#endif
+  return vector;
 }
 
 template <class V>

@@ -5,8 +5,30 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-// With more, there would be too few registers for their addresses.
-constexpr int kMostPixels = 8;
+// The addresses of a tile's input pixels. One for each would not fit the registers, so neighbours share a base.
+template <int Pixels>
+class Inputs {
+ public:
+  [[gnu::always_inline]] Inputs(const float* first, ptrdiff_t stride) : stride_(stride) {
+    TFLITE_OPS_UNROLL
+    for (int i = 0; i < kBases; ++i) bases_[i] = first + i * kShared * stride;
+  }
+
+  [[gnu::always_inline]] const float* operator[](int pixel) const {
+    return bases_[pixel / kShared] + pixel % kShared * stride_;
+  }
+
+  [[gnu::always_inline]] void advance(int floats) {
+    TFLITE_OPS_UNROLL
+    for (const float*& base : bases_) base = pinned(base + floats);
+  }
+
+ private:
+  static constexpr int kShared = Pixels <= 6 ? Pixels : 4;
+  static constexpr int kBases = (Pixels + kShared - 1) / kShared;
+  const float* bases_[kBases];
+  ptrdiff_t stride_;
+};
 
 template <int Fold, int Vectors, int Pixels>
 struct Tile {
@@ -25,20 +47,15 @@ struct Tile {
       const float* input = segment->input + pixel * stride;
       const float* weights = block + segment->weights;
       if constexpr (Fold == TileShape::kDepthwise) {
-        if (segment->length == 3) {
-          slide<3>(sums, input + channel, stride, weights);
-        } else if (segment->length == 5) {
-          slide<5>(sums, input + channel, stride, weights);
-        } else {
-          step(sums, input + channel, stride, weights);
-        }
+        add_taps(sums, input + channel, stride, weights, segment->length, run.taps_per_stride);
       } else {
+        Inputs<Pixels> inputs(input, stride);
         const float* end = input + segment->length;
         do {
-          step(sums, input, stride, weights);
-          input += Fold;
+          step(sums, inputs, weights);
+          inputs.advance(Fold);
           weights += Vectors * kFloats;
-        } while (input != end);
+        } while (inputs[0] != end);
       }
     }
     Floats results[kResults];
@@ -46,23 +63,27 @@ struct Tile {
     write(results, run, pixel, channel);
   }
 
-  [[gnu::always_inline]] static void step(Floats (&sums)[kSums], const float* input, ptrdiff_t stride,
+  [[gnu::always_inline]] static void step(Floats (&sums)[kSums], const Inputs<Pixels>& inputs,
                                           const float* weights) {
     Floats weight[Vectors];
     TFLITE_OPS_UNROLL
     for (int v = 0; v < Vectors; ++v) weight[v] = load<Floats>(weights + v * kFloats);
     TFLITE_OPS_UNROLL
-    for (int i = 0; i < kSums; ++i) {
-      const float* from = input + i / Vectors * stride;
-      const Floats x =
-          Fold == TileShape::kDepthwise ? load<Floats>(from + i % Vectors * kFloats) : broadcast<kFold>(from);
-      sums[i] = multiply_add(x, weight[i % Vectors], sums[i]);
-    }
+    for (int i = 0; i < kSums; ++i)
+      sums[i] = multiply_add(broadcast<kFold>(inputs[i / Vectors]), weight[i % Vectors], sums[i]);
   }
 
-  // A depthwise kernel row whose taps are as far apart as its outputs. Each input is read once for them all.
-  template <int Taps>
-  [[gnu::always_inline]] static void slide(Floats (&sums)[kSums], const float* input, ptrdiff_t stride,
+  [[gnu::always_inline]] static void add_taps(Floats (&sums)[kSums], const float* input, ptrdiff_t stride,
+                                              const float* weights, int taps, int taps_per_stride) {
+    if (taps == 1) return slide<1, 1>(sums, input, stride, weights);
+    if (taps_per_stride == 1)
+      return taps == 3 ? slide<3, 1>(sums, input, stride, weights) : slide<5, 1>(sums, input, stride, weights);
+    taps == 3 ? slide<3, 2>(sums, input, stride / 2, weights) : slide<5, 2>(sums, input, stride / 2, weights);
+  }
+
+  // A depthwise kernel row whose outputs are `Step` taps apart. Each input is read once for them all.
+  template <int Taps, int Step>
+  [[gnu::always_inline]] static void slide(Floats (&sums)[kSums], const float* input, ptrdiff_t spacing,
                                            const float* weights) {
     TFLITE_OPS_UNROLL
     for (int v = 0; v < Vectors; ++v) {
@@ -72,13 +93,13 @@ struct Tile {
         weight[tap] = load<Floats>(weights + (tap * Vectors + v) * kFloats);
       const float* from = input + v * kFloats;
       TFLITE_OPS_UNROLL
-      for (int column = 0; column < Pixels + Taps - 1; ++column) {
-        if (column > 0) from = pinned(from + stride);
-        const Floats x = load<Floats>(from);
+      for (int column = 0; column < (Pixels - 1) * Step + Taps; ++column) {
+        if (column > 0) from = pinned(from + spacing);
+        const Floats x = Taps > 1 ? held(load<Floats>(from)) : load<Floats>(from);
         TFLITE_OPS_UNROLL
         for (int tap = 0; tap < Taps; ++tap) {
-          const int pixel = column - tap;
-          if (pixel < 0 || pixel >= Pixels) continue;
+          const int pixel = (column - tap) / Step;
+          if (column < tap || (column - tap) % Step != 0 || pixel >= Pixels) continue;
           sums[pixel * Vectors + v] = multiply_add(x, weight[tap], sums[pixel * Vectors + v]);
         }
       }
@@ -153,14 +174,21 @@ struct Tile {
   }
 };
 
+// Takes what is left of the run in ever smaller tiles.
+template <int Fold, int Vectors, int Pixels>
+TFLITE_OPS_PORTABLE void sweep_from(const ConvRun& run, int64_t pixel) {
+  if (run.pixels - pixel >= Pixels) pixel = Tile<Fold, Vectors, Pixels>::sweep(run, pixel);
+  constexpr int kNextPixels = Pixels > 8 ? 8 : Pixels > 4 ? 4 : Pixels / 2;
+  if constexpr (kNextPixels > 0) sweep_from<Fold, Vectors, kNextPixels>(run, pixel);
+}
+
 template <int Fold, int Vectors>
 void convolve(const ConvRun& run) {
-  // As many sums as the registers hold beside the weights and one input, in an even number of pixels.
-  constexpr int kPixels = lesser((kRegisters - Vectors - 1) / Vectors / 2 * 2, kMostPixels);
-  int64_t pixel = Tile<Fold, Vectors, kPixels>::sweep(run, 0);
-  if (run.pixels - pixel >= 4) pixel = Tile<Fold, Vectors, 4>::sweep(run, pixel);
-  if (run.pixels - pixel >= 2) pixel = Tile<Fold, Vectors, 2>::sweep(run, pixel);
-  if (run.pixels - pixel >= 1) Tile<Fold, Vectors, 1>::sweep(run, pixel);
+  // As many sums as the registers hold beside the weights and one input.
+  constexpr int kWeights = Fold == TileShape::kDepthwise ? 3 : Vectors;
+  constexpr int kFitting = lesser((kRegisters - kWeights - 1) / Vectors, kProfile.most_pixels);
+  constexpr int kMultiple = kFitting > 8 ? 4 : 2;
+  sweep_from<Fold, Vectors, kFitting / kMultiple * kMultiple>(run, 0);
 }
 
 template <size_t First>

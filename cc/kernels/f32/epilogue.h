@@ -28,9 +28,11 @@ TFLITE_OPS_PORTABLE void by_channel(Floats (&sums)[Count], const float* factors,
 }
 
 template <int Count>
-TFLITE_OPS_PORTABLE void hard_swish(Floats (&sums)[Count]) {
+TFLITE_OPS_PORTABLE void hard_swish(Floats (&sums)[Count], float least, float most) {
+  const Floats min = splat<Floats>(least);
+  const Floats max = splat<Floats>(most);
   TFLITE_OPS_UNROLL
-  for (Floats& sum : sums) sum *= lesser(greater(sum * (1.0f / 6) + 0.5f, Floats{}), splat<Floats>(1));
+  for (Floats& sum : sums) sum *= lesser(greater(sum * (1.0f / 6) + 0.5f, min), max);
 }
 
 template <int Count>
@@ -68,7 +70,7 @@ TFLITE_OPS_PORTABLE void apply(const Epilogue& epilogue, Floats (&sums)[Count], 
                              [](Floats sum, Floats term) TFLITE_OPS_INLINE { return sum + term; });
         break;
       case PointwiseKind::kHardSwish:
-        hard_swish(sums);
+        hard_swish(sums, op->min, op->max);
         break;
     }
   }

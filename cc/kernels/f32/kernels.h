@@ -13,7 +13,7 @@ enum class PointwiseKind {
   kPrelu,  // With `factors` for slopes.
   kScale,  // Times `factors`.
   kShift,  // Plus `factors`.
-  kHardSwish,
+  kHardSwish,  // Its gate stays between `min` and `max`. Were those constants, GCC would compare and select.
 };
 
 struct PointwiseOp {
@@ -40,7 +40,7 @@ using FinishKernel = void(const Epilogue& epilogue, const float* sums, int64_t s
 struct Segment {
   const float* input;
   int64_t stride;   // From one pixel of the run to the next.
-  int32_t length;   // A multiple of the tile's fold. If depthwise, 1, 3 or 5 taps that are a stride apart.
+  int32_t length;   // A multiple of the tile's fold. If depthwise, 1, 3 or 5 taps.
   int32_t weights;  // Where its weights start within a block.
 };
 
@@ -48,6 +48,7 @@ struct Segment {
 struct ConvRun {
   const Segment* segments;
   int64_t segment_count;
+  int taps_per_stride;  // Of a depthwise segment: 1 or 2.
   int64_t pixels;
   Range channels;        // Starts on a block.
   const float* weights;  // The first channel's block: the bias, then one group of vectors per step.

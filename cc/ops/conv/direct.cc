@@ -193,6 +193,7 @@ void DirectConv::run_row(const ConvData& data, int64_t row, int64_t joined, Rang
     const int64_t group = channels.begin / group_channels();
     ConvRun run = {.segments = segments,
                    .segment_count = list_segments(part, data, image, y / y_step, group, segments),
+                   .taps_per_stride = part.x.input_step == part.x.tap_spacing ? 1 : 2,
                    .pixels = joined * part.x.outputs - cut_short,
                    .channels = channels,
                    .weights = packed_.get() + part.weights + block_of(channels.begin) * part.block_size,

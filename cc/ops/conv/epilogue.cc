@@ -6,9 +6,10 @@ namespace tflite_ops {
 
 PackedEpilogue::PackedEpilogue(const ConvSpec& spec, int64_t merged)
     : channels_(spec.channels), residual_channels_(spec.residual_channels), merged_(merged) {
-  for (const Pointwise& op : spec.epilogue)
-    ops_.push_back(
-        {.kind = op.kind, .min = op.bounds.min, .max = op.bounds.max, .factors = spread(op.factors)});
+  for (const Pointwise& op : spec.epilogue) {
+    const Clamp bounds = op.kind == PointwiseKind::kHardSwish ? Clamp{.min = 0, .max = 1} : op.bounds;
+    ops_.push_back({.kind = op.kind, .min = bounds.min, .max = bounds.max, .factors = spread(op.factors)});
+  }
 }
 
 const float* PackedEpilogue::spread(const std::vector<float>& values) {

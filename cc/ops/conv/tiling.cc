@@ -12,6 +12,9 @@ namespace {
 // With more, the merged pixels' weights would be mostly zeros.
 constexpr int64_t kMostMergedPhases = 8;
 
+// With fewer, the tiles of a dilated phase would be too short.
+constexpr int64_t kLeastPhaseOutputs = 8;
+
 int64_t pixels_to_merge(const ConvSpec& spec, int64_t lanes) {
   if (spec.residual_channels != 0 && spec.residual_channels != spec.channels) return 1;
   if (spec.kind == ConvKind::kDepthwise && spec.x.stride == 1) return lanes / std::gcd(spec.channels, lanes);
@@ -58,6 +61,25 @@ Phase without_idle_taps(Phase phase, int64_t input_size) {
   phase.first_weight += skipped * phase.weight_step;
   phase.taps = std::max<int64_t>(end - skipped, 0);
   return phase;
+}
+
+// Outputs that are a dilation apart share their inputs.
+std::vector<Phase> dilated_phases(const ConvAxis& axis) {
+  std::vector<Phase> phases;
+  for (int64_t first = 0; first < axis.dilation; ++first) {
+    Phase phase = ordinary_phase(axis, axis.dilation);
+    phase.first_output = first;
+    phase.first_input += first;
+    phase.outputs = ceil_div(axis.output - first, axis.dilation);
+    phases.push_back(without_idle_taps(phase, axis.input));
+  }
+  return phases;
+}
+
+bool gains_from_dilated_phases(const ConvSpec& spec, int64_t merged) {
+  const ConvAxis& x = spec.x;
+  return spec.kind == ConvKind::kDepthwise && merged == 1 && x.stride == 1 && x.dilation > 1 &&
+         x.dilation <= kMostMergedPhases && x.output >= kLeastPhaseOutputs * x.dilation;
 }
 
 std::vector<Phase> phases_of(ConvKind kind, const ConvAxis& axis, int64_t merged) {
@@ -127,7 +149,7 @@ size_t cheapest_tile(const ConvSpec& spec, const Tiling& tiling) {
 Tiling::Tiling(const ConvSpec& spec, bool may_merge)
     : merged(may_merge ? pixels_to_merge(spec, f32_kernels().lanes) : 1),
       ys(phases_of(spec.kind, spec.y, 1)),
-      xs(phases_of(spec.kind, spec.x, merged)) {
+      xs(gains_from_dilated_phases(spec, merged) ? dilated_phases(spec.x) : phases_of(spec.kind, spec.x, merged)) {
   tile = cheapest_tile(spec, *this);
   const TileShape& shape = profile().tiles[tile];
   fold = std::max(shape.fold, 1);
@@ -141,7 +163,10 @@ bool Tiling::has_zero_weights(const ConvSpec& spec) const {
 }
 
 bool reads_taps_at_once(const ConvSpec& spec, const Phase& x) {
-  if (spec.kind == ConvKind::kDepthwise) return x.tap_spacing == x.input_step && (x.taps == 3 || x.taps == 5);
+  if (spec.kind == ConvKind::kDepthwise) {
+    const bool shares_inputs = x.input_step == x.tap_spacing || x.input_step == 2 * x.tap_spacing;
+    return shares_inputs && (x.taps == 3 || x.taps == 5);
+  }
   return spec.groups == 1 && spec.sources.size() == 1 && spec.sources[0].is_all() && x.tap_spacing == 1;
 }
 
