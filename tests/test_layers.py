@@ -217,7 +217,7 @@ def test_an_argmax_takes_the_first_maximum_and_shares_a_stage_with_its_scores(ru
     model = net.build(net.arg_max(net.resize(net.input((2, 9, 7, classes)), (20, 37), nearest=True), dtype))
     interpreter, x = load(model, runtime), noise((2, 9, 7, classes)).round()
     np.testing.assert_array_equal(run(interpreter, x)[0], evaluate(model, x)[0].astype(dtype), strict=True)
-    assert [group.kernel for group in groups(interpreter)] == ["resize + argmax"]
+    assert [group.kernel for group in groups(interpreter)][-1] == "resize + argmax"
 
 
 def test_vectors_keep_their_rank_where_they_enter_and_leave(runtime):

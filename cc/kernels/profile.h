@@ -15,6 +15,7 @@ struct Caches {
   int64_t stage_weight_bytes = 256 << 10;  // and beside them the weights of its stage.
   int64_t slab_bytes = 320 << 10;          // All that a stage with lead-ins holds at once.
   int64_t window_task_bytes = 256 << 10;   // One task of a lone pool or unpool.
+  int64_t cold_bytes = 3 << 19;            // A larger tensor is not all in the second level.
   int64_t stream_bytes = 12 << 20;         // Last level: a larger output has left it before it is read.
 };
 

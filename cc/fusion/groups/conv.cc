@@ -5,6 +5,7 @@
 #include "base/denormals.h"
 #include "fusion/groups/quantized.h"
 #include "fusion/schedule.h"
+#include "kernels/table.h"
 #include "ops/conv/direct.h"
 #include "ops/conv/sparse.h"
 #include "ops/conv/winograd.h"
@@ -39,6 +40,10 @@ std::vector<int> tensors_of(const std::vector<Use>& uses) {
   return tensors;
 }
 
+bool is_large(const Tensors& tensors, int tensor) {
+  return count_bytes(tensors.spec(tensor)) > profile().caches.cold_bytes;
+}
+
 // Runs any form of convolution.
 template <class Form>
 class ConvStep : public Step {
@@ -48,7 +53,9 @@ class ConvStep : public Step {
       : conv_(std::move(conv)),
         sources_(tensors_of(sources)),
         residual_(group.residual),
-        banding_(banding_of(*conv_)) {
+        banding_(banding_of(*conv_)),
+        reads_cold_input_(!tensors.is_internal(sources[0].tensor) && is_large(tensors, sources[0].tensor)),
+        has_large_output_(is_large(tensors, group.outputs[0])) {
     const int64_t images = tensors.shape(group.outputs[0])[kBatch];
     kernel = name;
     reads = sources;
@@ -67,7 +74,9 @@ class ConvStep : public Step {
     const ConvData data = {.sources = sources_.fill(memory),
                            .residual = memory.rows(residual_),
                            .output = memory.rows(writes[0].tensor),
-                           .scratch = static_cast<char*>(memory.scratch()) + sources_.bytes()};
+                           .scratch = static_cast<char*>(memory.scratch()) + sources_.bytes(),
+ .source_is_cold = reads_cold_input_,
+ .output_is_cold = has_large_output_ && !memory.read_soon(writes[0].tensor)};
     conv_->run(data, {range.begin * banding_.size, range.end * banding_.size});
   }
 
@@ -78,6 +87,7 @@ class ConvStep : public Step {
   SourceTable sources_;
   int residual_;
   Banding banding_;
+  bool reads_cold_input_, has_large_output_;
 };
 
 // A convolution whose weights or bias only exist once the nodes before it have run.

@@ -1,4 +1,4 @@
-// A resize or an average: each output row is a blend of input rows, and then each pixel one of its pixels.
+// A resize or an average: blends of neighbouring rows, and of neighbouring pixels in a row.
 #pragma once
 
 #include <functional>

@@ -30,6 +30,15 @@ class Inputs {
   ptrdiff_t stride_;
 };
 
+TFLITE_OPS_PORTABLE void prefetch(const ConvRun& run, int64_t pixel, int pixels) {
+  constexpr int kLineFloats = 16;
+  constexpr int kSecondLevel = 2;
+  for (const Prefetch* ahead = run.prefetches; ahead != run.prefetches_end; ++ahead) {
+    const float* first = ahead->first + pixel * ahead->stride;
+    for (int64_t i = 0; i < pixels * ahead->stride; i += kLineFloats) __builtin_prefetch(first + i, 0, kSecondLevel);
+  }
+}
+
 template <int Fold, int Vectors, int Pixels>
 struct Tile {
   static constexpr int kFold = greater(Fold, 1);
@@ -164,6 +173,7 @@ struct Tile {
   // Computes whole tiles from `pixel` on, and returns the first pixel left over.
   [[gnu::noinline]] static int64_t sweep(const ConvRun& run, int64_t pixel) {
     for (; pixel + Pixels <= run.pixels; pixel += Pixels) {
+      prefetch(run, pixel, Pixels);
       const float* block = run.weights;
       for (int64_t channel = run.channels.begin; channel < run.channels.end; channel += kWidth) {
         compute(run, block, pixel, channel);

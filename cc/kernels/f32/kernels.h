@@ -44,6 +44,12 @@ struct Segment {
   int32_t weights;  // Where its weights start within a block.
 };
 
+// Memory that a later run will need, of which the kernel asks for a share with each pixel.
+struct Prefetch {
+  const float* first;
+  int64_t stride;
+};
+
 // A run of output pixels that share their taps.
 struct ConvRun {
   const Segment* segments;
@@ -54,6 +60,7 @@ struct ConvRun {
   const float* weights;  // The first channel's block: the bias, then one group of vectors per step.
   int64_t block_size;
   Epilogue epilogue;
+  const Prefetch *prefetches, *prefetches_end;
 };
 
 using ConvKernel = void(const ConvRun& run);

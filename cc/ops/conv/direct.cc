@@ -5,6 +5,11 @@
 #include "kernels/table.h"
 
 namespace tflite_ops {
+namespace {
+
+constexpr int64_t kMostPrefetchedRows = 2;
+
+}  // namespace
 
 DirectConv::DirectConv(ConvSpec spec, bool may_merge)
     : spec_(std::move(spec)),
@@ -181,11 +186,26 @@ void DirectConv::run(const ConvData& data, Range rows) const {
   }
 }
 
+// Asks for what the next output row will touch first. The processor's own prefetcher starts anew on each page,
+// which a narrow layer cannot hide. Returns the end of the list.
+Prefetch* DirectConv::list_prefetches(const ConvData& data, int64_t row, Prefetch* next) const {
+  const Phase& x = tiling_.xs.front();
+  if (data.output_is_cold) *next++ = {data.output.row(row + 1), x.output_step * spec_.channels};
+  if (!data.source_is_cold || spec_.kind == ConvKind::kTransposed) return next;
+  const ConvAxis& y = spec_.y;
+  const int64_t last = row / y.output * y.input + y.position(row % y.output + 1, y.kernel - 1);
+  for (int64_t i = 0; i < std::min({y.stride, y.kernel, kMostPrefetchedRows}); ++i)
+    *next++ = {data.sources[0].row(last - i), x.input_step * spec_.sources[0].pixel_stride};
+  return next;
+}
+
 void DirectConv::run_row(const ConvData& data, int64_t row, int64_t joined, Range channels) const {
   const int64_t image = row / spec_.y.output;
   const int64_t y = row % spec_.y.output;
   const int64_t y_step = tiling_.ys.front().output_step;
   auto* segments = static_cast<Segment*>(data.scratch);
+  Prefetch prefetches[kMostPrefetchedRows + 1];
+  const Prefetch* prefetches_end = channels.begin == 0 ? list_prefetches(data, row, prefetches) : prefetches;
   for (size_t phase = 0; phase < tiling_.xs.size(); ++phase) {
     const Part& part = parts_[y % y_step * tiling_.xs.size() + phase];
     const int64_t last = part.x.first_output + (part.x.outputs - 1) * part.x.output_step;
@@ -198,7 +218,8 @@ void DirectConv::run_row(const ConvData& data, int64_t row, int64_t joined, Rang
                    .channels = channels,
                    .weights = packed_.get() + part.weights + block_of(channels.begin) * part.block_size,
                    .block_size = part.block_size,
-                   .epilogue = epilogue_.at(data, row, part.x.first_output, part.x.output_step)};
+                   .epilogue = epilogue_.at(data, row, part.x.first_output, part.x.output_step),
+.prefetches = prefetches, .prefetches_end = phase == 0 ? prefetches_end : prefetches};
     kernel_(run);
     if (!cut_short) continue;
     // The row ends within its last merged pixel.

@@ -49,6 +49,7 @@ class DirectConv {
   bool reads_only_finite_values(const ConvData& data, Range output_rows) const;
   int64_t last_in_line(const ConvData& data, int64_t row) const;
   bool rows_join(const ConvData& data) const;
+  Prefetch* list_prefetches(const ConvData& data, int64_t row, Prefetch* next) const;
   void run_row(const ConvData& data, int64_t row, int64_t joined, Range channels) const;
 
   ConvSpec spec_;

@@ -56,6 +56,7 @@ struct ConvData {
   const Rows* sources;
   Rows residual, output;
   void* scratch;
+  bool source_is_cold = false, output_is_cold = false;  // Whether they are likely to be in no cache.
 };
 
 }  // namespace tflite_ops
