@@ -15,30 +15,66 @@ DirectConv::DirectConv(ConvSpec spec, bool may_merge)
     : spec_(std::move(spec)),
       tiling_(spec_, may_merge),
       kernel_(f32_kernels().conv(tiling_.tile)),
-      epilogue_(spec_, tiling_.merged) {
+      epilogue_(spec_, tiling_.merged),
+      blocks_(spec_.groups * ceil_div(merged_channels() / spec_.groups, tiling_.block_channels)) {
   int64_t largest_block = 1;
   for (const Phase& y : tiling_.ys) {
     for (const Phase& x : tiling_.xs) {
       const int64_t steps = y.taps * x.taps * spec_.tap_depth() / tiling_.fold;
       const int64_t block_size = count_elements({steps + 1, tiling_.block_lanes}, INT32_MAX);
-      parts_.push_back({.y = y, .x = x, .weights = packed_size_, .block_size = block_size});
-      packed_size_ = count_elements({packed_size_ + blocks() * block_size});
+      parts_.push_back({.y = y,
+                        .x = x,
+                        .taps = y.taps > 0 ? taps_of(x) : std::vector<Tap>{},
+                        .row_size = x.taps * spec_.tap_depth() * tiling_.block_channels,
+                        .block_size = block_size,
+                        .weights = packed_size_});
+      packed_size_ = count_elements({packed_size_ + blocks_ * block_size});
       largest_block = std::max(largest_block, block_size);
-      most_segments_ = std::max<int64_t>(most_segments_, y.taps * x.taps * spec_.sources.size());
+      most_segments_ = std::max<int64_t>(most_segments_, y.taps * parts_.back().taps.size());
     }
   }
-  panel_blocks_ = std::max<int64_t>(profile().caches.panel_bytes / kFloatBytes / largest_block, 1);
-  panel_channels_ = tiling_.block_channels * panel_blocks_;
+  cut_panels(std::max<int64_t>(profile().caches.panel_bytes / kFloatBytes / largest_block, 1));
   packed_ = Buffer<float>(packed_size_);
   if (!tiling_.has_zero_weights(spec_)) return;
   unmerged_ = std::make_unique<DirectConv>(spec_, false);
   most_segments_ = std::max(most_segments_, unmerged_->most_segments_);
 }
 
+std::vector<DirectConv::Tap> DirectConv::taps_of(const Phase& x) const {
+  const int64_t taps_at_once = reads_taps_at_once(spec_, x) ? x.taps : 1;
+  std::vector<Tap> taps;
+  int64_t weights = tiling_.block_lanes;  // The bias comes first.
+  for (int64_t i = 0; i < x.taps; i += taps_at_once) {
+    for (size_t s = 0; s < spec_.sources.size(); ++s) {
+      const ChannelSpan& source = spec_.sources[s];
+      const int64_t length = taps_at_once * (spec_.kind == ConvKind::kDepthwise ? 1 : source.count / spec_.groups);
+      taps.push_back({.source = s,
+                      .offset = (x.first_input + i * x.tap_spacing) * source.pixel_stride + source.first,
+                      .segment = {.stride = x.input_step * source.pixel_stride,
+                                  .length = static_cast<int32_t>(length),
+                                  .weights = static_cast<int32_t>(weights)}});
+      weights += length * tiling_.block_channels;
+    }
+  }
+  return taps;
+}
+
+void DirectConv::cut_panels(int64_t blocks_each) {
+  const int64_t group_blocks = blocks_ / spec_.groups;
+  const int64_t group_channels = merged_channels() / spec_.groups;
+  for (int64_t group = 0; group < spec_.groups; ++group) {
+    for (int64_t block = 0; block < group_blocks; block += blocks_each) {
+      const int64_t first = group * group_channels + block * tiling_.block_channels;
+      const int64_t end = std::min(first + blocks_each * tiling_.block_channels, (group + 1) * group_channels);
+      panels_.push_back({{first, end}, group * group_blocks + block, group * spec_.tap_depth()});
+    }
+  }
+}
+
 Margins DirectConv::margins() const {
   // A depthwise block reads whole vectors, even where the channels end before it does.
   const int64_t pixels_read =
-      spec_.kind == ConvKind::kDepthwise ? ceil_div(blocks() * tiling_.block_channels, spec_.channels) : 1;
+      spec_.kind == ConvKind::kDepthwise ? ceil_div(blocks_ * tiling_.block_channels, spec_.channels) : 1;
   Margins margins = unmerged_ ? unmerged_->margins() : Margins{};
   for (const Phase& x : tiling_.xs) {
     if (x.taps == 0) continue;
@@ -53,11 +89,17 @@ void DirectConv::pack(const float* weights, const float* bias) {
   if (unmerged_) unmerged_->pack(weights, bias);
   std::fill_n(packed_.get(), packed_size_, 0.0f);
   for (const Part& part : parts_) {
-    for (int64_t channel = 0; channel < merged_channels(); ++channel) {
-      float* block = packed_.get() + part.weights + block_of(channel) * part.block_size;
-      float* lanes = block + channel % group_channels() % tiling_.block_channels * tiling_.fold;
-      if (bias) *lanes = bias[channel % spec_.channels];
-      pack_channel(part, channel, weights, lanes + tiling_.block_lanes);
+    for (const Panel& panel : panels_) {
+      float* block = packed_.get() + part.weights + panel.first_block * part.block_size;
+      int64_t lane = 0;
+      for (int64_t channel = panel.channels.begin; channel < panel.channels.end; ++channel) {
+        if (bias) block[lane] = bias[channel % spec_.channels];
+        pack_channel(part, channel, weights, block + lane + tiling_.block_lanes);
+        lane += tiling_.fold;
+        if (lane < tiling_.block_lanes) continue;
+        lane = 0;
+        block += part.block_size;
+      }
     }
   }
 }
@@ -87,39 +129,45 @@ void DirectConv::pack_channel(const Part& part, int64_t channel, const float* we
   }
 }
 
-// Lists the segments of a part's output row number `output`, and counts them. Rows in the padding have none.
-int64_t DirectConv::list_segments(const Part& part, const ConvData& data, int64_t image, int64_t output,
-                                  int64_t group, Segment* segments) const {
+DirectConv::Row DirectConv::row_at(int64_t index) const {
+  const int64_t y = index % spec_.y.output;
+  const int64_t phases = tiling_.ys.front().output_step;
+  return {.index = index, .image = index / spec_.y.output, .y = y, .phase = y % phases, .in_phase = y / phases};
+}
+
+void DirectConv::advance(Row& row) const {
+  ++row.index;
+  if (++row.y == spec_.y.output) {
+    row = {.index = row.index, .image = row.image + 1};
+  } else if (++row.phase == tiling_.ys.front().output_step) {
+    row.phase = 0;
+    ++row.in_phase;
+  }
+}
+
+// Lists the segments of an output row, and counts them. Rows in the padding have none.
+int64_t DirectConv::list_segments(const Part& part, const ConvData& data, const Row& row, const Panel& panel,
+                                  Segment* segments) const {
   const Phase& y = part.y;
-  const Phase& x = part.x;
-  const int64_t taps_at_once = reads_taps_at_once(spec_, x) ? x.taps : 1;
-  int64_t count = 0;
-  int64_t weights = tiling_.block_lanes;  // The bias comes first.
+  Segment* next = segments;
   for (int64_t j = 0; j < y.taps; ++j) {
-    const int64_t row = y.first_input + output * y.input_step + j * y.tap_spacing;
-    for (int64_t i = 0; i < x.taps; i += taps_at_once) {
-      const int64_t column = x.first_input + i * x.tap_spacing;
-      for (size_t s = 0; s < spec_.sources.size(); ++s) {
-        const ChannelSpan& source = spec_.sources[s];
-        const int64_t length =
-            taps_at_once * (spec_.kind == ConvKind::kDepthwise ? 1 : source.count / spec_.groups);
-        if (row >= 0 && row < spec_.y.input) {
-          const float* pixels = data.sources[s].row(image * spec_.y.input + row);
-          segments[count++] = {.input = pixels + column * source.pixel_stride + source.first + group * length,
-                               .stride = x.input_step * source.pixel_stride,
-                               .length = static_cast<int32_t>(length),
-                               .weights = static_cast<int32_t>(weights)};
-        }
-        weights += length * tiling_.block_channels;
-      }
+    const int64_t input = y.first_input + row.in_phase * y.input_step + j * y.tap_spacing;
+    if (input < 0 || input >= spec_.y.input) continue;
+    for (const Tap& tap : part.taps) {
+      const float* pixels = data.sources[tap.source].row(row.image * spec_.y.input + input);
+      *next++ = {.input = pixels + tap.offset + panel.first_input,
+                 .stride = tap.segment.stride,
+                 .length = tap.segment.length,
+                 .weights = static_cast<int32_t>(tap.segment.weights + j * part.row_size)};
     }
   }
-  return count;
+  return next - segments;
 }
 
 // Whether neighbouring rows can be taken as one long row.
 bool DirectConv::rows_join(const ConvData& data) const {
-  if (!spec_.y.is_pointwise() || !spec_.x.is_pointwise() || spec_.x.input % tiling_.merged != 0) return false;
+  if (!spec_.y.is_pointwise() || !spec_.x.is_pointwise()) return false;
+  if (tiling_.merged > 1 && spec_.x.input % tiling_.merged != 0) return false;
   const auto gapless = [&](const Rows& rows, int64_t channels) {
     return rows.stride == spec_.x.input * channels * kFloatBytes;
   };
@@ -137,21 +185,17 @@ int64_t DirectConv::last_in_line(const ConvData& data, int64_t row) const {
 }
 
 void DirectConv::multiply(const float* input, int64_t pixels, float* output) const {
-  const ChannelSpan& source = spec_.sources.front();
-  const Segment segment = {.input = input,
-                           .stride = source.pixel_stride,
-                           .length = static_cast<int32_t>(source.count),
-                           .weights = static_cast<int32_t>(tiling_.block_lanes)};
-  ConvRun run = {.segments = &segment,
-                 .segment_count = 1,
-                 .pixels = pixels,
-                 .weights = packed_.get(),
-                 .block_size = parts_.front().block_size,
-                 .epilogue = {.output = output, .output_stride = spec_.channels}};
-  for (int64_t first = 0; first < spec_.channels; first += panel_channels_) {
-    run.channels = {first, std::min(first + panel_channels_, spec_.channels)};
-    kernel_(run);
-    run.weights += panel_blocks_ * run.block_size;
+  const Part& part = parts_.front();
+  Segment segment = part.taps.front().segment;
+  segment.input = input;
+  for (const Panel& panel : panels_) {
+    kernel_({.segments = &segment,
+             .segment_count = 1,
+             .pixels = pixels,
+             .channels = panel.channels,
+             .weights = packed_.get() + panel.first_block * part.block_size,
+             .block_size = part.block_size,
+             .epilogue = {.output = output, .output_stride = spec_.channels}});
   }
 }
 
@@ -176,57 +220,53 @@ bool DirectConv::reads_only_finite_values(const ConvData& data, Range rows) cons
 void DirectConv::run(const ConvData& data, Range rows) const {
   if (unmerged_ && !reads_only_finite_values(data, rows)) return unmerged_->run(data, rows);
   const bool joins = rows_join(data);
-  for (Range panel{}; panel.end < merged_channels();) {
-    panel = {panel.end, std::min(panel.end + panel_channels_, round_up(panel.end + 1, group_channels()))};
-    for (int64_t row = rows.begin; row < rows.end;) {
-      const int64_t joined = joins ? std::min(last_in_line(data, row), rows.end - 1) - row + 1 : 1;
+  const Row first = row_at(rows.begin);
+  for (const Panel& panel : panels_) {
+    for (Row row = first; row.index < rows.end;) {
+      const int64_t joined = joins ? std::min(last_in_line(data, row.index), rows.end - 1) - row.index + 1 : 1;
       run_row(data, row, joined, panel);
-      row += joined;
+      for (int64_t i = 0; i < joined; ++i) advance(row);
     }
   }
 }
 
 // Asks for what the next output row will touch first. The processor's own prefetcher starts anew on each page,
 // which a narrow layer cannot hide. Returns the end of the list.
-Prefetch* DirectConv::list_prefetches(const ConvData& data, int64_t row, Prefetch* next) const {
+Prefetch* DirectConv::list_prefetches(const ConvData& data, const Row& row, Prefetch* next) const {
   const Phase& x = tiling_.xs.front();
-  if (data.output_is_cold) *next++ = {data.output.row(row + 1), x.output_step * spec_.channels};
+  if (data.output_is_cold) *next++ = {data.output.row(row.index + 1), x.output_step * spec_.channels};
   if (!data.source_is_cold || spec_.kind == ConvKind::kTransposed) return next;
   const ConvAxis& y = spec_.y;
-  const int64_t last = row / y.output * y.input + y.position(row % y.output + 1, y.kernel - 1);
+  const int64_t last = row.image * y.input + y.position(row.y + 1, y.kernel - 1);
   for (int64_t i = 0; i < std::min({y.stride, y.kernel, kMostPrefetchedRows}); ++i)
     *next++ = {data.sources[0].row(last - i), x.input_step * spec_.sources[0].pixel_stride};
   return next;
 }
 
-void DirectConv::run_row(const ConvData& data, int64_t row, int64_t joined, Range channels) const {
-  const int64_t image = row / spec_.y.output;
-  const int64_t y = row % spec_.y.output;
-  const int64_t y_step = tiling_.ys.front().output_step;
+void DirectConv::run_row(const ConvData& data, const Row& row, int64_t joined, const Panel& panel) const {
   auto* segments = static_cast<Segment*>(data.scratch);
   Prefetch prefetches[kMostPrefetchedRows + 1];
-  const Prefetch* prefetches_end = channels.begin == 0 ? list_prefetches(data, row, prefetches) : prefetches;
+  const Prefetch* prefetches_end = panel.first_block == 0 ? list_prefetches(data, row, prefetches) : prefetches;
   for (size_t phase = 0; phase < tiling_.xs.size(); ++phase) {
-    const Part& part = parts_[y % y_step * tiling_.xs.size() + phase];
+    const Part& part = parts_[row.phase * tiling_.xs.size() + phase];
     const int64_t last = part.x.first_output + (part.x.outputs - 1) * part.x.output_step;
     const bool cut_short = last + tiling_.merged > spec_.x.output;
-    const int64_t group = channels.begin / group_channels();
     ConvRun run = {.segments = segments,
-                   .segment_count = list_segments(part, data, image, y / y_step, group, segments),
+                   .segment_count = list_segments(part, data, row, panel, segments),
                    .taps_per_stride = part.x.input_step == part.x.tap_spacing ? 1 : 2,
                    .pixels = joined * part.x.outputs - cut_short,
-                   .channels = channels,
-                   .weights = packed_.get() + part.weights + block_of(channels.begin) * part.block_size,
+                   .channels = panel.channels,
+                   .weights = packed_.get() + part.weights + panel.first_block * part.block_size,
                    .block_size = part.block_size,
-                   .epilogue = epilogue_.at(data, row, part.x.first_output, part.x.output_step),
+                   .epilogue = epilogue_.at(data, row.index, part.x.first_output, part.x.output_step),
 .prefetches = prefetches, .prefetches_end = phase == 0 ? prefetches_end : prefetches};
     kernel_(run);
     if (!cut_short) continue;
     // The row ends within its last merged pixel.
     for (int64_t i = 0; i < run.segment_count; ++i) segments[i].input += run.pixels * segments[i].stride;
     run.pixels = 1;
-    run.channels.end = std::min(channels.end, (spec_.x.output - last) * spec_.channels);
-    run.epilogue = epilogue_.at(data, row, last, part.x.output_step);
+    run.channels.end = std::min(run.channels.end, (spec_.x.output - last) * spec_.channels);
+    run.epilogue = epilogue_.at(data, row.index, last, part.x.output_step);
     kernel_(run);
   }
 }

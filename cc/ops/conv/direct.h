@@ -26,38 +26,56 @@ class DirectConv {
   void multiply(const float* input, int64_t pixels, float* output) const;
 
  private:
+  // A segment of each of a part's kernel rows.
+  struct Tap {
+    size_t source;
+    int64_t offset;   // From the start of the source's row.
+    Segment segment;  // With the weights of the first kernel row.
+  };
   // An ordinary convolution that gives one phase of each axis.
   struct Part {
     Phase y, x;
+    std::vector<Tap> taps;
+    int64_t row_size;    // The weights of a kernel row, in floats,
+    int64_t block_size;  // and those of a block.
     int64_t weights;     // Where its blocks start.
-    int64_t block_size;  // In floats.
+  };
+  // The channels of one pass along a row. They are all of one group.
+  struct Panel {
+    Range channels;
+    int64_t first_block;
+    int64_t first_input;  // Its group's.
+  };
+  // An output row, in all the ways that it is counted. A division for each would show in narrow layers.
+  struct Row {
+    int64_t index;  // Through the batch.
+    int64_t image, y;
+    int64_t phase, in_phase;
   };
 
   int64_t merged_channels() const { return tiling_.merged * spec_.channels; }
-  int64_t group_channels() const { return merged_channels() / spec_.groups; }
-  int64_t group_blocks() const { return ceil_div(group_channels(), tiling_.block_channels); }
-  int64_t blocks() const { return spec_.groups * group_blocks(); }
 
-  // Each group starts a block.
-  int64_t block_of(int64_t channel) const {
-    return channel / group_channels() * group_blocks() + channel % group_channels() / tiling_.block_channels;
-  }
-
+  std::vector<Tap> taps_of(const Phase& x) const;
+  void cut_panels(int64_t blocks_each);
   void pack_channel(const Part& part, int64_t channel, const float* weights, float* lanes) const;
-  int64_t list_segments(const Part& part, const ConvData& data, int64_t image, int64_t output, int64_t group,
+
+  Row row_at(int64_t index) const;
+  void advance(Row& row) const;
+  int64_t list_segments(const Part& part, const ConvData& data, const Row& row, const Panel& panel,
                         Segment* segments) const;
+  Prefetch* list_prefetches(const ConvData& data, const Row& row, Prefetch* next) const;
   bool reads_only_finite_values(const ConvData& data, Range output_rows) const;
   int64_t last_in_line(const ConvData& data, int64_t row) const;
   bool rows_join(const ConvData& data) const;
-  Prefetch* list_prefetches(const ConvData& data, int64_t row, Prefetch* next) const;
-  void run_row(const ConvData& data, int64_t row, int64_t joined, Range channels) const;
+  void run_row(const ConvData& data, const Row& row, int64_t joined, const Panel& panel) const;
 
   ConvSpec spec_;
   Tiling tiling_;
   ConvKernel* kernel_;
   PackedEpilogue epilogue_;
-  std::vector<Part> parts_;                        // By y phase, then x phase.
-  int64_t panel_blocks_ = 0, panel_channels_ = 0;  // Of one pass along a row.
+  std::vector<Part> parts_;  // By y phase, then x phase.
+  std::vector<Panel> panels_;
+  int64_t blocks_;  // Each group starts a new one.
   int64_t most_segments_ = 0, packed_size_ = 0;
   Buffer<float> packed_;
   // Zero times infinity is NaN. So if there are zero weights, rows that are not all finite take this form.
