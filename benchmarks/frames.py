@@ -1,11 +1,12 @@
 """Whole models against stock LiteRT's XNNPACK on the same file: python benchmarks/frames.py [NAME...]"""
 
 import argparse
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import SHARED_MODELS, describe_machine, ready
+from harness import SHARED_MODELS, describe_machine, random_array, ready
 from mobile_networks import bisenet, erfnet, fast_scnn, fpn, linknet, lraspp, mobilenet_unet, unet
 from networks import enet, segnet_basic, segnet_vgg
 
@@ -45,6 +46,23 @@ MODELS: dict[str, Callable[[], bytes]] = {
 }
 
 
+def openvino_request(model: bytes, threads: int) -> Callable[[], object] | None:
+    """OpenVINO's inference in float32, or None if it cannot read the file."""
+    import openvino
+
+    options = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.tflite")
+        path.write_bytes(model)
+        try:
+            request = openvino.Core().compile_model(path, "CPU", options).create_infer_request()
+        except RuntimeError:
+            return None
+    for tensor in request.input_tensors:
+        tensor.data[...] = random_array(tensor.shape, tensor.data.dtype)
+    return partial(request.infer, share_outputs=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -52,6 +70,7 @@ def main() -> None:
     )
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--openvino", action="store_true", help="also time it, on the files that it reads")
     args = parser.parse_args()
     print(describe_machine())
     print(f"{'model':>20} {'threads':>7} {'stock ms':>9} {'unfused ms':>10} {'fused ms':>9} {'ratio':>6}")
@@ -64,10 +83,15 @@ def main() -> None:
                 "unfused": ready(tflite_ops.Interpreter(fuse=False, **options)),
                 "fused": ready(tflite_ops.Interpreter(**options)),
             }
-            stock, unfused, fused = (
+            if args.openvino and (request := openvino_request(model, threads)):
+                contenders["openvino"] = request
+            stock, unfused, fused, *peers = (
                 timing.median * 1e3 for timing in time_interleaved(contenders, args.seconds).values()
             )
-            print(f"{name:>20} {threads:7} {stock:9.2f} {unfused:10.2f} {fused:9.2f} {stock / fused:5.2f}x")
+            print(
+                f"{name:>20} {threads:7} {stock:9.2f} {unfused:10.2f} {fused:9.2f} {stock / fused:5.2f}x",
+                *(f" OpenVINO {peer:.2f} ms, {peer / fused:.2f}x" for peer in peers),
+            )
 
 
 if __name__ == "__main__":

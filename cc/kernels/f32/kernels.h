@@ -125,7 +125,7 @@ struct ToPointsRun {
   int64_t first_column, dilation, tile_step, tiles;
   float* terms;
   int64_t tile_stride;
-  int64_t term_offsets[kWinogradPoints * kWinogradPoints];
+  const int64_t* term_offsets;
 };
 using ToPointsKernel = void(const ToPointsRun& run);
 // No taps stand for an axis that is not transformed.

@@ -45,7 +45,8 @@ TFLITE_OPS_PORTABLE void tile_to_points(const ToPointsRun& run, float* terms, Pi
 }
 
 template <int RowTaps, int ColumnTaps>
-void piece_to_points(const ToPointsRun& run) {
+void piece_to_points(const ToPointsRun& given) {
+  const ToPointsRun run = given;  // A copy, which the stores cannot alias.
   const int64_t step = run.dilation * run.pixel_stride;
   for (int64_t tile = 0; tile < run.tiles; ++tile) {
     const int64_t left = run.first_column + tile * run.tile_step;

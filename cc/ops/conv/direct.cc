@@ -189,13 +189,16 @@ void DirectConv::multiply(const float* input, int64_t pixels, float* output) con
   Segment segment = part.taps.front().segment;
   segment.input = input;
   for (const Panel& panel : panels_) {
+    // With any field left out, GCC would first clear them all, by an instruction that is slow to start.
     kernel_({.segments = &segment,
              .segment_count = 1,
+             .taps_per_stride = 1,
              .pixels = pixels,
              .channels = panel.channels,
              .weights = packed_.get() + panel.first_block * part.block_size,
              .block_size = part.block_size,
-             .epilogue = {.output = output, .output_stride = spec_.channels}});
+             .epilogue = {.output = output, .output_stride = spec_.channels, .residual = nullptr, .residual_stride = 0, .residual_channels = 0, .ops = nullptr, .ops_end = nullptr},
+ .prefetches = nullptr, .prefetches_end = nullptr});
   }
 }
 
@@ -249,21 +252,27 @@ void DirectConv::run_row(const ConvData& data, const Row& row, int64_t joined, c
   const Prefetch* prefetches_end = panel.first_block == 0 ? list_prefetches(data, row, prefetches) : prefetches;
   for (size_t phase = 0; phase < tiling_.xs.size(); ++phase) {
     const Part& part = parts_[row.phase * tiling_.xs.size() + phase];
+    const Range share = data.columns.of(joined * part.x.outputs);
+    const int64_t first = part.x.first_output + share.begin * part.x.output_step;
     const int64_t last = part.x.first_output + (part.x.outputs - 1) * part.x.output_step;
-    const bool cut_short = last + tiling_.merged > spec_.x.output;
+    const bool cut_short = share.end == part.x.outputs && share.size() > 0 && last + tiling_.merged > spec_.x.output;
     ConvRun run = {.segments = segments,
                    .segment_count = list_segments(part, data, row, panel, segments),
                    .taps_per_stride = part.x.input_step == part.x.tap_spacing ? 1 : 2,
-                   .pixels = joined * part.x.outputs - cut_short,
+                   .pixels = share.size() - cut_short,
                    .channels = panel.channels,
                    .weights = packed_.get() + part.weights + panel.first_block * part.block_size,
                    .block_size = part.block_size,
-                   .epilogue = epilogue_.at(data, row.index, part.x.first_output, part.x.output_step),
+                   .epilogue = epilogue_.at(data, row.index, first, part.x.output_step),
 .prefetches = prefetches, .prefetches_end = phase == 0 ? prefetches_end : prefetches};
+    const auto skip = [&](int64_t pixels) {
+      for (int64_t i = 0; i < run.segment_count; ++i) segments[i].input += pixels * segments[i].stride;
+    };
+    if (share.begin > 0) skip(share.begin);
     kernel_(run);
     if (!cut_short) continue;
     // The row ends within its last merged pixel.
-    for (int64_t i = 0; i < run.segment_count; ++i) segments[i].input += run.pixels * segments[i].stride;
+    skip(run.pixels);
     run.pixels = 1;
     run.channels.end = std::min(run.channels.end, (spec_.x.output - last) * spec_.channels);
     run.epilogue = epilogue_.at(data, row.index, last, part.x.output_step);

@@ -52,11 +52,21 @@ struct ConvSpec {
   void add_clamp(const Clamp& bounds);
 };
 
+// One of `count` nearly equal parts.
+struct Share {
+  int64_t index = 0, count = 1;
+
+  Range of(int64_t total) const {
+    return count == 1 ? Range{0, total} : Range{total * index / count, total * (index + 1) / count};
+  }
+};
+
 struct ConvData {
   const Rows* sources;
   Rows residual, output;
   void* scratch;
   bool source_is_cold = false, output_is_cold = false;  // Whether they are likely to be in no cache.
+  Share columns{};  // Of each row. Only the direct form and Winograd's can do a part.
 };
 
 }  // namespace tflite_ops

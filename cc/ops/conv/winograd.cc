@@ -108,7 +108,21 @@ WinogradConv::WinogradConv(ConvSpec spec, const float* weights, const float* bia
   batch_ = terms * spec_.channels * kFloatBytes > profile().caches.task_bytes ? kMostBatch : kLeastBatch;
   term_stride_ = depth_of(unit_point(y_.points), unit_point(x_.points));  // The most of any point.
   plane_ = odd_lines(batch_ * std::max(term_stride_, spec_.channels) + kLineFloats);
+  list_term_offsets();
   pack(weights, bias);
+}
+
+void WinogradConv::list_term_offsets() {
+  for (const Piece& rows : y_.pieces) {
+    for (const Piece& columns : x_.pieces) {
+      for (const Term& y : rows.terms) {
+        for (const Term& x : columns.terms) {
+          const int64_t point = y.point * x_.points + x.point;
+          term_offsets_.push_back(point * plane_ + (y.place * x_.terms[x.point] + x.place) * inputs_);
+        }
+      }
+    }
+  }
 }
 
 int64_t WinogradConv::depth_of(int row_point, int column_point) const {
@@ -169,15 +183,10 @@ void WinogradConv::transform_inputs(const ConvData& data, const Strip& strip, fl
                      .dilation = spec_.x.dilation,
                      .tile_step = x_.outputs * spec_.x.dilation,
                      .tiles = strip.tiles,
-                     .tile_stride = term_stride_};
+                     .tile_stride = term_stride_,
+ .term_offsets = term_offsets_.data()};
   for (const Piece& rows : y_.pieces) {
     for (const Piece& columns : x_.pieces) {
-      int64_t* offset = run.term_offsets;
-      for (const Term& y : rows.terms) {
-        for (const Term& x : columns.terms)
-          *offset++ =
-              (y.point * x_.points + x.point) * plane_ + (y.place * x_.terms[x.point] + x.place) * inputs_;
-      }
       run.first_column = spec_.x.position(strip.x, columns.first_tap);
       run.terms = terms;
       for (size_t s = 0; s < spec_.sources.size(); ++s) {
@@ -193,6 +202,7 @@ void WinogradConv::transform_inputs(const ConvData& data, const Strip& strip, fl
         kernels_.to_points(rows.terms.size() - 1, columns.terms.size() - 1)(run);
         run.terms += source.count;
       }
+      run.term_offsets += rows.terms.size() * columns.terms.size();
     }
   }
 }
@@ -235,10 +245,10 @@ void WinogradConv::run(const ConvData& data, Range tile_rows) const {
     const int64_t y =
         in_image / spec_.y.dilation * spec_.y.dilation * y_.outputs + in_image % spec_.y.dilation;
     for (int64_t first = 0; first < std::min(spec_.x.dilation, spec_.x.output); ++first) {
-      for (int64_t x = first; x < spec_.x.output;) {
-        const int64_t tiles = std::min(ceil_div(spec_.x.output - x, tile_step), room);
-        strips[count++] = {.image = image, .y = y, .x = x, .tiles = tiles};
-        x += tiles * tile_step;
+      for (Range left = data.columns.of(ceil_div(spec_.x.output - first, tile_step)); left.size() > 0;) {
+        const int64_t tiles = std::min(left.size(), room);
+        strips[count++] = {.image = image, .y = y, .x = first + left.begin * tile_step, .tiles = tiles};
+        left.begin += tiles;
         room -= tiles;
         if (room > 0) continue;
         run_strips(data, strips, count);

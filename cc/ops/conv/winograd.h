@@ -63,6 +63,7 @@ class WinogradConv {
     int64_t image, y, x, tiles;
   };
 
+  void list_term_offsets();
   void pack(const float* weights, const float* bias);
   void evaluate_weights(const float* kernel, int row_point, int column_point, float* terms) const;
   int64_t depth_of(int row_point, int column_point) const;
@@ -80,6 +81,7 @@ class WinogradConv {
   // the terms of the point before it, which keeps a batch in half the cache.
   int64_t term_stride_;             // From one tile to the next, in floats.
   int64_t plane_;                   // In floats.
+  std::vector<int64_t> term_offsets_;  // For each pair of pieces, where each of its terms goes.
   std::vector<DirectConv> points_;  // 1x1 convolutions over tiles.
   std::vector<float> zeros_;        // A row of the padding.
 };
