@@ -49,6 +49,7 @@ struct Costs {
 // neighbouring lanes work on neighbouring inputs for the same output, which keeps narrow layers' lanes full.
 struct TileShape {
   static constexpr int kDepthwise = 0;  // A fold in which each lane reads its own channel.
+  static constexpr int kMostVectors = 5;
   int fold, vectors;
 };
 
@@ -74,7 +75,7 @@ namespace avx2 {
 inline constexpr Profile kProfile = {
     .registers = 16,
     .costs = {.products_per_cycle = 16, .handed_on_saving = 0.5},
-    .tiles = {{0, 1}, {0, 2}, {1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 2}, {4, 1}, {4, 2}}};
+    .tiles = {{0, 1}, {0, 2}, {1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 2}, {4, 1}, {4, 2}, {2, 3}}};
 }
 
 namespace avx512 {
@@ -83,7 +84,8 @@ inline constexpr Profile kProfile = {
     .most_pixels = 16,
     .caches = {.slab_bytes = 768 << 10},
     .costs = {.products_per_cycle = 16, .handed_on_saving = 0.5},
-    .tiles = {{0, 1}, {0, 2}, {1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 2}, {4, 1}, {4, 2}, {8, 1}, {8, 2}, {1, 4}}};
+    .tiles = {{0, 1}, {0, 2}, {1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 2}, {4, 1}, {4, 2}, {8, 1}, {8, 2}, {1, 4},
+              {2, 3}, {4, 3}, {2, 5}}};
 }
 
 namespace neon64 {

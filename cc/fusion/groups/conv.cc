@@ -55,6 +55,7 @@ class ConvStep : public Step {
         residual_(group.residual),
         banding_(banding_of(*conv_)),
         reads_cold_input_(!tensors.is_internal(sources[0].tensor) && is_large(tensors, sources[0].tensor)),
+        has_large_residual_(residual_ != kNoTensor && is_large(tensors, residual_)),
         has_large_output_(is_large(tensors, group.outputs[0])) {
     const int64_t images = tensors.shape(group.outputs[0])[kBatch];
     kernel = name;
@@ -76,6 +77,7 @@ class ConvStep : public Step {
                            .output = memory.rows(writes[0].tensor),
                            .scratch = static_cast<char*>(memory.scratch()) + sources_.bytes(),
  .source_is_cold = reads_cold_input_,
+ .residual_is_cold = has_large_residual_ && !memory.read_soon(residual_),
  .output_is_cold = has_large_output_ && !memory.read_soon(writes[0].tensor)};
     conv_->run(data, {range.begin * banding_.size, range.end * banding_.size});
   }
@@ -87,7 +89,7 @@ class ConvStep : public Step {
   SourceTable sources_;
   int residual_;
   Banding banding_;
-  bool reads_cold_input_, has_large_output_;
+  bool reads_cold_input_, has_large_residual_, has_large_output_;
 };
 
 // A convolution whose weights or bias only exist once the nodes before it have run.

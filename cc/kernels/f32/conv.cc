@@ -1,4 +1,6 @@
 // The direct convolution kernel. It also serves depthwise, transposed and elementwise layers.
+#include <numeric>
+
 #include "kernels/f32/build.h"
 #include "kernels/f32/epilogue.h"
 
@@ -45,6 +47,9 @@ struct Tile {
   static constexpr int kWidth = Vectors * kFloats / kFold;  // In channels.
   static constexpr int kSums = Pixels * Vectors;
   static constexpr int kResults = (kSums + kFold - 1) / kFold;
+  static constexpr bool kPixelsShareVectors = kWidth % kFloats != 0;
+  // After this many results, the channels start again.
+  static constexpr int kPeriod = kWidth / std::gcd(kWidth, kFloats);
 
   [[gnu::always_inline]] static void compute(const ConvRun& run, const float* block, int64_t pixel,
                                              int64_t channel) {
@@ -134,7 +139,7 @@ struct Tile {
     const Epilogue& e = run.epilogue;
     if (channel + kWidth > (adds ? lesser(run.channels.end, e.residual_channels) : run.channels.end))
       return false;
-    return kWidth >= kFloats ||
+    return !kPixelsShareVectors ||
            (kSums % kFold == 0 && e.output_stride == kWidth && (!adds || e.residual_stride == kWidth));
   }
 
@@ -143,7 +148,7 @@ struct Tile {
   [[gnu::always_inline]] static bool may_overrun(const ConvRun& run, int64_t pixel) {
     const int64_t stride = run.epilogue.output_stride;
     const int64_t spare = kWidth - stride;
-    return kWidth >= kFloats && run.channels.begin == 0 && run.channels.end == stride && spare >= 0 &&
+    return !kPixelsShareVectors && run.channels.begin == 0 && run.channels.end == stride && spare >= 0 &&
            spare < kFloats && spare <= (run.pixels - pixel - Pixels) * stride;
   }
 
@@ -158,15 +163,14 @@ struct Tile {
       return finish(e, spilled, kWidth, {pixel, pixel + Pixels},
                     {channel, lesser(channel + kWidth, run.channels.end)});
     }
-    constexpr int kPerPixel = greater(kWidth / kFloats, 1);
-    const auto step = [](int64_t pixel_stride) { return kWidth < kFloats ? kFloats : pixel_stride; };
-    apply<kPerPixel>(e, results, channel, [&]() TFLITE_OPS_INLINE {
+    const auto step = [](int64_t pixel_stride) { return kPixelsShareVectors ? kPeriod * kFloats : pixel_stride; };
+    apply<kPeriod>(e, results, channel, [&]() TFLITE_OPS_INLINE {
       if (!adds) return;
-      for_each_at<kPerPixel>(results, e.residual + pixel * e.residual_stride + channel,
+      for_each_at<kPeriod>(results, e.residual + pixel * e.residual_stride + channel,
                              step(e.residual_stride),
                              [](Floats& result, const float* from) { result += load<Floats>(from); });
     });
-    for_each_at<kPerPixel>(results, e.output + pixel * e.output_stride + channel, step(e.output_stride),
+    for_each_at<kPeriod>(results, e.output + pixel * e.output_stride + channel, step(e.output_stride),
                            [](Floats result, float* to) { store(to, result); });
   }
 

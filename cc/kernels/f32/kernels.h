@@ -19,7 +19,7 @@ enum class PointwiseKind {
 struct PointwiseOp {
   PointwiseKind kind;
   float min, max;
-  const float* factors;  // By channel. Repeats, so that it can be read a vector past the last channel.
+  const float* factors;  // By channel. Repeats, so that it can be read a tile past the last channel.
 };
 
 // Where a convolution's sums go, and what happens to them on the way.

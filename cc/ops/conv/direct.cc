@@ -238,6 +238,7 @@ void DirectConv::run(const ConvData& data, Range rows) const {
 Prefetch* DirectConv::list_prefetches(const ConvData& data, const Row& row, Prefetch* next) const {
   const Phase& x = tiling_.xs.front();
   if (data.output_is_cold) *next++ = {data.output.row(row.index + 1), x.output_step * spec_.channels};
+  if (data.residual_is_cold) *next++ = {data.residual.row(row.index + 1), x.output_step * spec_.residual_channels};
   if (!data.source_is_cold || spec_.kind == ConvKind::kTransposed) return next;
   const ConvAxis& y = spec_.y;
   const int64_t last = row.image * y.input + y.position(row.y + 1, y.kernel - 1);
@@ -248,7 +249,7 @@ Prefetch* DirectConv::list_prefetches(const ConvData& data, const Row& row, Pref
 
 void DirectConv::run_row(const ConvData& data, const Row& row, int64_t joined, const Panel& panel) const {
   auto* segments = static_cast<Segment*>(data.scratch);
-  Prefetch prefetches[kMostPrefetchedRows + 1];
+  Prefetch prefetches[kMostPrefetchedRows + 2];
   const Prefetch* prefetches_end = panel.first_block == 0 ? list_prefetches(data, row, prefetches) : prefetches;
   for (size_t phase = 0; phase < tiling_.xs.size(); ++phase) {
     const Part& part = parts_[row.phase * tiling_.xs.size() + phase];

@@ -29,7 +29,7 @@ class PackedEpilogue {
   Epilogue at(const ConvData& data, int64_t row, int64_t x, int64_t pixel_step) const;
 
  private:
-  // Repeats the values through the merged pixels and a vector beyond.
+  // Repeats the values through the merged pixels and a tile beyond.
   const float* spread(const std::vector<float>& values);
 
   int64_t channels_, residual_channels_, merged_;

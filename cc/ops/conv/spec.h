@@ -65,7 +65,8 @@ struct ConvData {
   const Rows* sources;
   Rows residual, output;
   void* scratch;
-  bool source_is_cold = false, output_is_cold = false;  // Whether they are likely to be in no cache.
+  // Whether they are likely to be in no cache.
+  bool source_is_cold = false, residual_is_cold = false, output_is_cold = false;
   Share columns{};  // Of each row. Only the direct form and Winograd's can do a part.
 };
 

@@ -15,11 +15,16 @@ constexpr int64_t kMostMergedPhases = 8;
 // With fewer, the tiles of a dilated phase would be too short.
 constexpr int64_t kLeastPhaseOutputs = 8;
 
+bool phases_share_taps(const ConvAxis& transposed) {
+  return transposed.kernel % transposed.stride == 0 && transposed.pad % transposed.stride == 0;
+}
+
 int64_t pixels_to_merge(const ConvSpec& spec, int64_t lanes) {
   if (spec.residual_channels != 0 && spec.residual_channels != spec.channels) return 1;
   if (spec.kind == ConvKind::kDepthwise && spec.x.stride == 1) return lanes / std::gcd(spec.channels, lanes);
-  const bool fills_two_vectors = spec.channels % (2 * lanes) == 0;
-  if (spec.kind == ConvKind::kTransposed && !fills_two_vectors && spec.x.stride <= kMostMergedPhases)
+  // Two vectors are a better tile than one, but not at the price of zero weights.
+  const bool fills_tiles = spec.channels % (phases_share_taps(spec.x) ? 2 * lanes : lanes) == 0;
+  if (spec.kind == ConvKind::kTransposed && !fills_tiles && spec.x.stride <= kMostMergedPhases)
     return spec.x.stride;
   return 1;
 }
@@ -118,11 +123,11 @@ double cost_of(const TileShape& tile, const ConvSpec& spec, const Tiling& tiling
   const double blocks = static_cast<double>(ceil_div(channels, width));
 
   // A pixel's only block need not be full, as it can overrun into the next pixel.
-  const bool overruns = width >= std::max(lanes, channels) && tiling.xs.size() == 1 &&
+  const bool overruns = width % lanes == 0 && width >= channels && tiling.xs.size() == 1 &&
                         spec.residual_channels == 0 && spec.groups == 1;
-  const bool fills_vectors = channels % width == 0 && (width >= lanes || channels * spec.groups == width);
-  const double ragged =
-      overruns || fills_vectors ? 0 : costs.ragged_vector * static_cast<double>(ceil_div(width, lanes));
+  const bool fills_vectors = channels % width == 0 && (width % lanes == 0 || channels * spec.groups == width);
+  const double ragged_blocks = overruns || fills_vectors ? 0 : width % lanes == 0 ? 1 : blocks;
+  const double ragged = ragged_blocks * costs.ragged_vector * static_cast<double>(ceil_div(width, lanes));
   return blocks * (steps * step + unfolding + 1) + ragged;
 }
 
@@ -158,8 +163,7 @@ Tiling::Tiling(const ConvSpec& spec, bool may_merge)
 }
 
 bool Tiling::has_zero_weights(const ConvSpec& spec) const {
-  const bool taps_align = spec.x.kernel % spec.x.stride == 0 && spec.x.pad % spec.x.stride == 0;
-  return spec.kind == ConvKind::kTransposed && merged > 1 && !taps_align;
+  return spec.kind == ConvKind::kTransposed && merged > 1 && !phases_share_taps(spec.x);
 }
 
 bool reads_taps_at_once(const ConvSpec& spec, const Phase& x) {
