@@ -256,6 +256,22 @@ def test_winograds_form_keeps_a_flat_area_tied(runtime, kernel):
     assert not np.ptp(y[0, 8:-3, 9:-3], axis=(0, 1)).any()
 
 
+@pytest.mark.parametrize(
+    ("shape", "channels", "dilation"),
+    [((1, 8, 8, 256), 128, 1), ((3, 9, 11, 131), 200, 1), ((1, 22, 20, 300), 470, 2)],
+)
+def test_winograds_form_with_large_weights_matches_its_definition(runtime, shape, channels, dilation):
+    net = MobileLayers(0)
+    image = net.input(shape)
+    skip = net.conv(image, channels)
+    y = net.conv(net.concat([image, net.relu_conv(image, 40)]), channels, 3, dilation=dilation)
+    model, x = net.build(net.add(y, skip, "relu")), noise(shape)
+    one, two = (load(model, runtime, num_threads=threads) for threads in (1, 2))
+    assert_near(run(one, x)[0], evaluate(model, x)[0], "")
+    np.testing.assert_array_equal(run(two, x), run(one, x))
+    assert any("winograd" in group.kernel for group in groups(one))
+
+
 def test_a_pad_with_a_third_input_pads_with_it(runtime):
     net = MobileLayers(0)
     pooled = net.max_pooling_with_argmax_2d(net.input((1, 4, 4, 2)))[0]

@@ -76,9 +76,9 @@ class ConvStep : public Step {
                            .residual = memory.rows(residual_),
                            .output = memory.rows(writes[0].tensor),
                            .scratch = static_cast<char*>(memory.scratch()) + sources_.bytes(),
- .source_is_cold = reads_cold_input_,
- .residual_is_cold = has_large_residual_ && !memory.read_soon(residual_),
- .output_is_cold = has_large_output_ && !memory.read_soon(writes[0].tensor)};
+                           .source_is_cold = reads_cold_input_,
+                           .residual_is_cold = has_large_residual_ && !memory.read_soon(residual_),
+                           .output_is_cold = has_large_output_ && !memory.read_soon(writes[0].tensor)};
     conv_->run(data, {range.begin * banding_.size, range.end * banding_.size});
   }
 

@@ -97,8 +97,8 @@ void ResampleGroup::add_steps(Schedule& schedule) const {
   Pass pass = {.input = input, .output = outputs[0]};
   for (int64_t y = 0; y < to[kHeight]; ++y) pass.rows.push_back(blend_at(kHeight, y));
   for (int64_t x = 0; x < to[kWidth]; ++x) pass.columns.push_back(blend_at(kWidth, x));
-  // Columns cost more than rows, so they go first where that gives them fewer rows. Where a row shrinks to one
-  // pixel, they go first to share a stage with the layer before.
+  // Columns cost more than rows, so they go first where that gives them fewer rows. Where a row shrinks to
+  // one pixel, they go first to share a stage with the layer before.
   if (to[kHeight] >= 2 * from[kHeight] || (to[kWidth] == 1 && from[kHeight] > 1)) {
     const Shape between = {from[kBatch], from[kHeight], to[kWidth], from[kChannels]};
     pass.input = schedule.tensors.add({TensorSpec{Type::kFloat32, between}});

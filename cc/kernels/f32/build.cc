@@ -10,6 +10,7 @@ extern constexpr F32Kernels kF32Kernels = {
     .list_values = list_values,
     .to_points = to_points,
     .from_points = from_points,
+    .weights_to_points = weights_to_points,
     .add_multiple = add_multiple,
     .all_finite = all_finite,
     .repeat = repeat,

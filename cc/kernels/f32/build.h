@@ -11,6 +11,7 @@ SparseTileFor sparse;
 ListKernelFor list_values;
 ToPointsKernelFor to_points;
 FromPointsKernelFor from_points;
+WeightsKernel weights_to_points;
 AddMultipleKernel add_multiple;
 AllFiniteKernel all_finite;
 RepeatKernel repeat;

@@ -7,7 +7,8 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-// The addresses of a tile's input pixels. One for each would not fit the registers, so neighbours share a base.
+// The addresses of a tile's input pixels. One for each would not fit the registers, so neighbours share a
+// base.
 template <int Pixels>
 class Inputs {
  public:
@@ -37,7 +38,8 @@ TFLITE_OPS_PORTABLE void prefetch(const ConvRun& run, int64_t pixel, int pixels)
   constexpr int kSecondLevel = 2;
   for (const Prefetch* ahead = run.prefetches; ahead != run.prefetches_end; ++ahead) {
     const float* first = ahead->first + pixel * ahead->stride;
-    for (int64_t i = 0; i < pixels * ahead->stride; i += kLineFloats) __builtin_prefetch(first + i, 0, kSecondLevel);
+    for (int64_t i = 0; i < pixels * ahead->stride; i += kLineFloats)
+      __builtin_prefetch(first + i, 0, kSecondLevel);
   }
 }
 
@@ -91,7 +93,8 @@ struct Tile {
                                               const float* weights, int taps, int taps_per_stride) {
     if (taps == 1) return slide<1, 1>(sums, input, stride, weights);
     if (taps_per_stride == 1)
-      return taps == 3 ? slide<3, 1>(sums, input, stride, weights) : slide<5, 1>(sums, input, stride, weights);
+      return taps == 3 ? slide<3, 1>(sums, input, stride, weights)
+                       : slide<5, 1>(sums, input, stride, weights);
     taps == 3 ? slide<3, 2>(sums, input, stride / 2, weights) : slide<5, 2>(sums, input, stride / 2, weights);
   }
 
@@ -163,15 +166,16 @@ struct Tile {
       return finish(e, spilled, kWidth, {pixel, pixel + Pixels},
                     {channel, lesser(channel + kWidth, run.channels.end)});
     }
-    const auto step = [](int64_t pixel_stride) { return kPixelsShareVectors ? kPeriod * kFloats : pixel_stride; };
+    const auto step = [](int64_t pixel_stride) {
+      return kPixelsShareVectors ? kPeriod * kFloats : pixel_stride;
+    };
     apply<kPeriod>(e, results, channel, [&]() TFLITE_OPS_INLINE {
       if (!adds) return;
-      for_each_at<kPeriod>(results, e.residual + pixel * e.residual_stride + channel,
-                             step(e.residual_stride),
-                             [](Floats& result, const float* from) { result += load<Floats>(from); });
+      for_each_at<kPeriod>(results, e.residual + pixel * e.residual_stride + channel, step(e.residual_stride),
+                           [](Floats& result, const float* from) { result += load<Floats>(from); });
     });
     for_each_at<kPeriod>(results, e.output + pixel * e.output_stride + channel, step(e.output_stride),
-                           [](Floats result, float* to) { store(to, result); });
+                         [](Floats result, float* to) { store(to, result); });
   }
 
   // Computes whole tiles from `pixel` on, and returns the first pixel left over.

@@ -9,10 +9,10 @@ namespace tflite_ops {
 
 enum class PointwiseKind {
   kAddResidual,
-  kClamp,  // Between `min` and `max`.
-  kPrelu,  // With `factors` for slopes.
-  kScale,  // Times `factors`.
-  kShift,  // Plus `factors`.
+  kClamp,      // Between `min` and `max`.
+  kPrelu,      // With `factors` for slopes.
+  kScale,      // Times `factors`.
+  kShift,      // Plus `factors`.
   kHardSwish,  // Its gate stays between `min` and `max`. Were those constants, GCC would compare and select.
 };
 
@@ -141,6 +141,17 @@ using FromPointsKernel = void(const FromPointsRun& run);
 // Takes whether each axis is transformed, which at least one is.
 using FromPointsKernelFor = FromPointsKernel*(bool rows, bool columns);
 
+// Evaluates the weights of a 3x3 kernel at the points.
+constexpr int kWinogradTaps = 9;
+struct WeightsRun {
+  const float* taps;  // [input][tap][output]
+  int64_t inputs;
+  int64_t outputs;  // Whole vectors.
+  float* points;    // [point][input][output]
+  int64_t point_stride;
+};
+using WeightsKernel = void(const WeightsRun& run);
+
 using AddMultipleKernel = void(const float* values, float factor, float* sums, int64_t count);
 // Writes each of `count` values `times` times.
 using RepeatKernel = void(const float* values, int64_t count, int64_t times, float* output);
@@ -208,6 +219,7 @@ struct F32Kernels {
   ListKernelFor* list_values;
   ToPointsKernelFor* to_points;
   FromPointsKernelFor* from_points;
+  WeightsKernel* weights_to_points;
   AddMultipleKernel* add_multiple;
   AllFiniteKernel* all_finite;
   RepeatKernel* repeat;

@@ -116,11 +116,39 @@ void tiles_from_points(const FromPointsRun& given) {
   }
 }
 
+// Turns the first three of four values, which are `step` apart, from taps into points.
+TFLITE_OPS_PORTABLE void to_weights(Floats* g, int step) {
+  const Floats ends = (g[0] + g[2 * step]) * 0.5f;
+  g[3 * step] = g[2 * step];
+  g[2 * step] = ends - g[step] * 0.5f;
+  g[step] = ends + g[step] * 0.5f;
+}
+
 template <int RowTaps>
 constexpr ToPointsKernel* kToPoints[] = {piece_to_points<RowTaps, 0>, piece_to_points<RowTaps, 1>,
                                          piece_to_points<RowTaps, 2>, piece_to_points<RowTaps, 3>};
 
 }  // namespace
+
+void weights_to_points(const WeightsRun& given) {
+  const WeightsRun run = given;
+  constexpr int kTaps = kWinogradPoints - 1;
+  for (int64_t input = 0; input < run.inputs; ++input) {
+    for (int64_t output = 0; output < run.outputs; output += kFloats) {
+      const float* taps = run.taps + input * kWinogradTaps * run.outputs + output;
+      Floats g[kWinogradPoints * kWinogradPoints];
+      TFLITE_OPS_UNROLL
+      for (int i = 0; i < kWinogradTaps; ++i)
+        g[i / kTaps * kWinogradPoints + i % kTaps] = load<Floats>(taps + i * run.outputs);
+      TFLITE_OPS_UNROLL
+      for (int x = 0; x < kTaps; ++x) to_weights(g + x, kWinogradPoints);
+      TFLITE_OPS_UNROLL
+      for (int y = 0; y < kWinogradPoints; ++y) to_weights(g + y * kWinogradPoints, 1);
+      for_each_at<1>(g, run.points + input * run.outputs + output, run.point_stride,
+                     [](Floats weight, float* to) { store(to, weight); });
+    }
+  }
+}
 
 ToPointsKernel* to_points(int row_taps, int column_taps) {
   constexpr ToPointsKernel* const* kByRows[] = {kToPoints<0>, kToPoints<1>, kToPoints<2>, kToPoints<3>};

@@ -47,7 +47,8 @@ std::vector<DirectConv::Tap> DirectConv::taps_of(const Phase& x) const {
   for (int64_t i = 0; i < x.taps; i += taps_at_once) {
     for (size_t s = 0; s < spec_.sources.size(); ++s) {
       const ChannelSpan& source = spec_.sources[s];
-      const int64_t length = taps_at_once * (spec_.kind == ConvKind::kDepthwise ? 1 : source.count / spec_.groups);
+      const int64_t length =
+          taps_at_once * (spec_.kind == ConvKind::kDepthwise ? 1 : source.count / spec_.groups);
       taps.push_back({.source = s,
                       .offset = (x.first_input + i * x.tap_spacing) * source.pixel_stride + source.first,
                       .segment = {.stride = x.input_step * source.pixel_stride,
@@ -65,7 +66,8 @@ void DirectConv::cut_panels(int64_t blocks_each) {
   for (int64_t group = 0; group < spec_.groups; ++group) {
     for (int64_t block = 0; block < group_blocks; block += blocks_each) {
       const int64_t first = group * group_channels + block * tiling_.block_channels;
-      const int64_t end = std::min(first + blocks_each * tiling_.block_channels, (group + 1) * group_channels);
+      const int64_t end =
+          std::min(first + blocks_each * tiling_.block_channels, (group + 1) * group_channels);
       panels_.push_back({{first, end}, group * group_blocks + block, group * spec_.tap_depth()});
     }
   }
@@ -132,7 +134,8 @@ void DirectConv::pack_channel(const Part& part, int64_t channel, const float* we
 DirectConv::Row DirectConv::row_at(int64_t index) const {
   const int64_t y = index % spec_.y.output;
   const int64_t phases = tiling_.ys.front().output_step;
-  return {.index = index, .image = index / spec_.y.output, .y = y, .phase = y % phases, .in_phase = y / phases};
+  return {
+      .index = index, .image = index / spec_.y.output, .y = y, .phase = y % phases, .in_phase = y / phases};
 }
 
 void DirectConv::advance(Row& row) const {
@@ -197,8 +200,15 @@ void DirectConv::multiply(const float* input, int64_t pixels, float* output) con
              .channels = panel.channels,
              .weights = packed_.get() + panel.first_block * part.block_size,
              .block_size = part.block_size,
-             .epilogue = {.output = output, .output_stride = spec_.channels, .residual = nullptr, .residual_stride = 0, .residual_channels = 0, .ops = nullptr, .ops_end = nullptr},
- .prefetches = nullptr, .prefetches_end = nullptr});
+             .epilogue = {.output = output,
+                          .output_stride = spec_.channels,
+                          .residual = nullptr,
+                          .residual_stride = 0,
+                          .residual_channels = 0,
+                          .ops = nullptr,
+                          .ops_end = nullptr},
+             .prefetches = nullptr,
+             .prefetches_end = nullptr});
   }
 }
 
@@ -226,19 +236,21 @@ void DirectConv::run(const ConvData& data, Range rows) const {
   const Row first = row_at(rows.begin);
   for (const Panel& panel : panels_) {
     for (Row row = first; row.index < rows.end;) {
-      const int64_t joined = joins ? std::min(last_in_line(data, row.index), rows.end - 1) - row.index + 1 : 1;
+      const int64_t joined =
+          joins ? std::min(last_in_line(data, row.index), rows.end - 1) - row.index + 1 : 1;
       run_row(data, row, joined, panel);
       for (int64_t i = 0; i < joined; ++i) advance(row);
     }
   }
 }
 
-// Asks for what the next output row will touch first. The processor's own prefetcher starts anew on each page,
-// which a narrow layer cannot hide. Returns the end of the list.
+// Asks for what the next output row will touch first. The processor's own prefetcher starts anew on each
+// page, which a narrow layer cannot hide. Returns the end of the list.
 Prefetch* DirectConv::list_prefetches(const ConvData& data, const Row& row, Prefetch* next) const {
   const Phase& x = tiling_.xs.front();
   if (data.output_is_cold) *next++ = {data.output.row(row.index + 1), x.output_step * spec_.channels};
-  if (data.residual_is_cold) *next++ = {data.residual.row(row.index + 1), x.output_step * spec_.residual_channels};
+  if (data.residual_is_cold)
+    *next++ = {data.residual.row(row.index + 1), x.output_step * spec_.residual_channels};
   if (!data.source_is_cold || spec_.kind == ConvKind::kTransposed) return next;
   const ConvAxis& y = spec_.y;
   const int64_t last = row.image * y.input + y.position(row.y + 1, y.kernel - 1);
@@ -250,13 +262,15 @@ Prefetch* DirectConv::list_prefetches(const ConvData& data, const Row& row, Pref
 void DirectConv::run_row(const ConvData& data, const Row& row, int64_t joined, const Panel& panel) const {
   auto* segments = static_cast<Segment*>(data.scratch);
   Prefetch prefetches[kMostPrefetchedRows + 2];
-  const Prefetch* prefetches_end = panel.first_block == 0 ? list_prefetches(data, row, prefetches) : prefetches;
+  const Prefetch* prefetches_end =
+      panel.first_block == 0 ? list_prefetches(data, row, prefetches) : prefetches;
   for (size_t phase = 0; phase < tiling_.xs.size(); ++phase) {
     const Part& part = parts_[row.phase * tiling_.xs.size() + phase];
     const Range share = data.columns.of(joined * part.x.outputs);
     const int64_t first = part.x.first_output + share.begin * part.x.output_step;
     const int64_t last = part.x.first_output + (part.x.outputs - 1) * part.x.output_step;
-    const bool cut_short = share.end == part.x.outputs && share.size() > 0 && last + tiling_.merged > spec_.x.output;
+    const bool cut_short =
+        share.end == part.x.outputs && share.size() > 0 && last + tiling_.merged > spec_.x.output;
     ConvRun run = {.segments = segments,
                    .segment_count = list_segments(part, data, row, panel, segments),
                    .taps_per_stride = part.x.input_step == part.x.tap_spacing ? 1 : 2,
@@ -265,7 +279,8 @@ void DirectConv::run_row(const ConvData& data, const Row& row, int64_t joined, c
                    .weights = packed_.get() + part.weights + panel.first_block * part.block_size,
                    .block_size = part.block_size,
                    .epilogue = epilogue_.at(data, row.index, first, part.x.output_step),
-.prefetches = prefetches, .prefetches_end = phase == 0 ? prefetches_end : prefetches};
+                   .prefetches = prefetches,
+                   .prefetches_end = phase == 0 ? prefetches_end : prefetches};
     const auto skip = [&](int64_t pixels) {
       for (int64_t i = 0; i < run.segment_count; ++i) segments[i].input += pixels * segments[i].stride;
     };

@@ -154,7 +154,8 @@ size_t cheapest_tile(const ConvSpec& spec, const Tiling& tiling) {
 Tiling::Tiling(const ConvSpec& spec, bool may_merge)
     : merged(may_merge ? pixels_to_merge(spec, f32_kernels().lanes) : 1),
       ys(phases_of(spec.kind, spec.y, 1)),
-      xs(gains_from_dilated_phases(spec, merged) ? dilated_phases(spec.x) : phases_of(spec.kind, spec.x, merged)) {
+      xs(gains_from_dilated_phases(spec, merged) ? dilated_phases(spec.x)
+                                                 : phases_of(spec.kind, spec.x, merged)) {
   tile = cheapest_tile(spec, *this);
   const TileShape& shape = profile().tiles[tile];
   fold = std::max(shape.fold, 1);

@@ -19,13 +19,23 @@ constexpr double kMostRelativeCost = 0.9;
 
 // A multiple of the pixels of every tile of the direct kernel. Weights that come from far get two of these.
 constexpr int64_t kLeastBatch = 24;
-constexpr int64_t kMostBatch = 2 * kLeastBatch;
+constexpr int64_t kMostStoredBatch = 2 * kLeastBatch;
+// Fresh weights are evaluated anew for each batch, which costs as much as a few more tiles.
+constexpr int64_t kMostBatch = 4 * kLeastBatch;
+constexpr double kTilesPerEvaluation = 5;
 
 // The point that counts once in every output, and so can carry the bias.
 int unit_point(int points) { return points > 1 ? 1 : 0; }
 
 // An odd number of cache lines, so that the same place in each falls into a set of its own.
 int64_t odd_lines(int64_t floats) { return (ceil_div(floats, kLineFloats) | 1) * kLineFloats; }
+
+bool has_large_weights(const ConvSpec& spec) {
+  const int64_t pairs = spec.input_channels() * spec.channels;
+  const int64_t elements =
+      spec.y.input * spec.x.input * spec.input_channels() + spec.y.output * spec.x.output * spec.channels;
+  return pairs > kFewPairs && pairs * spec.y.kernel * spec.x.kernel > kMostWeightsPerElement * elements;
+}
 
 // The taps that one output reads, on average, without those in the padding.
 double mean_real_taps(const ConvAxis& axis) {
@@ -74,11 +84,7 @@ bool WinogradConv::suits(const ConvSpec& spec) {
   for (const ChannelSpan& source : spec.sources) {
     if (source.count < f32_kernels().lanes) return false;
   }
-  const int64_t pairs = spec.input_channels() * spec.channels;
-  const int64_t elements =
-      spec.y.input * spec.x.input * spec.input_channels() + spec.y.output * spec.x.output * spec.channels;
-  if (pairs > kFewPairs && pairs * spec.y.kernel * spec.x.kernel > kMostWeightsPerElement * elements)
-    return false;
+  if (has_large_weights(spec) && (spec.y.kernel != kPieceTaps || spec.x.kernel != kPieceTaps)) return false;
   return relative_cost(spec) < kMostRelativeCost;
 }
 
@@ -89,7 +95,8 @@ double WinogradConv::relative_cost(const ConvSpec& spec) {
   const auto outputs = static_cast<double>(spec.channels);
   const double terms = static_cast<double>(y.all_terms * x.all_terms) * inputs;
   const double transforms = profile().costs.winograd_transform * (terms + y.points * x.points * outputs);
-  const double tiles = static_cast<double>(y.tiles * x.tiles);
+  const double tiles =
+      static_cast<double>(y.tiles * x.tiles) + (has_large_weights(spec) ? kTilesPerEvaluation : 0);
   // The direct form skips rows of the padding, but not columns.
   const double direct = spec.products() * mean_real_taps(spec.y) / static_cast<double>(spec.y.kernel);
   return tiles * (terms * outputs + transforms) / std::max(direct, 1.0);
@@ -104,8 +111,19 @@ WinogradConv::WinogradConv(ConvSpec spec, const float* weights, const float* bia
       inputs_(spec_.input_channels()) {
   for (const ChannelSpan& source : spec_.sources)
     zeros_.resize(std::max<size_t>(zeros_.size(), spec_.x.input * source.pixel_stride + source.count));
+  if (has_large_weights(spec_)) {
+    fresh_.emplace(spec_, weights, bias);
+    const int64_t tiles = y_.tiles * x_.tiles;
+    batch_ = ceil_div(tiles, ceil_div(tiles, kMostBatch));
+    term_stride_ = odd_lines(FreshPoints::kMostDepth);
+    plane_ = odd_lines(batch_ * term_stride_);
+    product_plane_ = odd_lines(batch_ * spec_.channels + kLineFloats);
+    list_term_offsets();
+    return;
+  }
   const int64_t terms = y_.all_terms * x_.all_terms * inputs_;
-  batch_ = terms * spec_.channels * kFloatBytes > profile().caches.task_bytes ? kMostBatch : kLeastBatch;
+  batch_ =
+      terms * spec_.channels * kFloatBytes > profile().caches.task_bytes ? kMostStoredBatch : kLeastBatch;
   term_stride_ = depth_of(unit_point(y_.points), unit_point(x_.points));  // The most of any point.
   plane_ = odd_lines(batch_ * std::max(term_stride_, spec_.channels) + kLineFloats);
   list_term_offsets();
@@ -167,53 +185,51 @@ void WinogradConv::evaluate_weights(const float* kernel, int row_point, int colu
 }
 
 int64_t WinogradConv::weight_bytes() const {
-  int64_t sum = 0;
+  int64_t sum = fresh_ ? fresh_->weight_bytes() : 0;
   for (const DirectConv& point : points_) sum += point.weight_bytes();
   return sum;
 }
 
 int64_t WinogradConv::scratch_bytes() const {
-  const auto points = static_cast<int64_t>(points_.size());
+  const int64_t points = y_.points * x_.points;
+  if (fresh_) return points * (plane_ + product_plane_) * kFloatBytes + fresh_->scratch_bytes();
   return (points + 1) * plane_ * kFloatBytes;
 }
 
-void WinogradConv::transform_inputs(const ConvData& data, const Strip& strip, float* terms) const {
+void WinogradConv::transform_inputs(const Rows& source, const ChannelSpan& span, const Strip& strip,
+                                    float* terms) const {
   ToPointsRun run = {.zeros = zeros_.data(),
                      .width = spec_.x.input,
+                     .pixel_stride = span.pixel_stride,
+                     .channels = span.count,
                      .dilation = spec_.x.dilation,
                      .tile_step = x_.outputs * spec_.x.dilation,
                      .tiles = strip.tiles,
+                     .terms = terms,
                      .tile_stride = term_stride_,
- .term_offsets = term_offsets_.data()};
+                     .term_offsets = term_offsets_.data()};
   for (const Piece& rows : y_.pieces) {
+    for (size_t i = 0; i < rows.terms.size(); ++i) {
+      const int64_t row = spec_.y.position(strip.y, rows.first_tap + i);
+      const bool is_real = row >= 0 && row < spec_.y.input;
+      run.rows[i] = is_real ? source.row(strip.image * spec_.y.input + row) + span.first : zeros_.data();
+    }
     for (const Piece& columns : x_.pieces) {
       run.first_column = spec_.x.position(strip.x, columns.first_tap);
-      run.terms = terms;
-      for (size_t s = 0; s < spec_.sources.size(); ++s) {
-        const ChannelSpan& source = spec_.sources[s];
-        for (size_t i = 0; i < rows.terms.size(); ++i) {
-          const int64_t row = spec_.y.position(strip.y, rows.first_tap + i);
-          const bool is_real = row >= 0 && row < spec_.y.input;
-          run.rows[i] =
-              is_real ? data.sources[s].row(strip.image * spec_.y.input + row) + source.first : zeros_.data();
-        }
-        run.pixel_stride = source.pixel_stride;
-        run.channels = source.count;
-        kernels_.to_points(rows.terms.size() - 1, columns.terms.size() - 1)(run);
-        run.terms += source.count;
-      }
+      kernels_.to_points(rows.terms.size() - 1, columns.terms.size() - 1)(run);
       run.term_offsets += rows.terms.size() * columns.terms.size();
     }
   }
 }
 
-void WinogradConv::transform_outputs(const ConvData& data, const Strip& strip, const float* products) const {
+void WinogradConv::transform_outputs(const ConvData& data, const Strip& strip,
+                                     const PointPlanes& products) const {
   const int64_t first = strip.image * spec_.y.output + strip.y;
   const bool has_second_row = y_.outputs > 1 && strip.y + spec_.y.dilation < spec_.y.output;
   const int64_t second = has_second_row ? first + spec_.y.dilation : first;
-  const FromPointsRun run = {.products = products,
-                             .point_stride = plane_,
-                             .tile_stride = spec_.channels,
+  const FromPointsRun run = {.products = products.first,
+                             .point_stride = products.point_stride,
+                             .tile_stride = products.tile_stride,
                              .tiles = strip.tiles,
                              .columns = ceil_div(spec_.x.output - strip.x, spec_.x.dilation),
                              .channels = spec_.channels,
@@ -222,21 +238,50 @@ void WinogradConv::transform_outputs(const ConvData& data, const Strip& strip, c
   kernels_.from_points(y_.points > 1, x_.points > 1)(run);
 }
 
-void WinogradConv::run_strips(const ConvData& data, const Strip* strips, int64_t count) const {
+// Returns the number of their tiles.
+int64_t WinogradConv::transform_strips(const Rows& source, const ChannelSpan& span, Strips strips,
+                                       float* terms) const {
+  int64_t tiles = 0;
+  for (const Strip& strip : strips) {
+    transform_inputs(source, span, strip, terms + tiles * term_stride_);
+    tiles += strip.tiles;
+  }
+  return tiles;
+}
+
+PointPlanes WinogradConv::multiply_stored(const ConvData& data, Strips strips) const {
   float* products = static_cast<float*>(data.scratch);
   float* terms = products + plane_;
   int64_t tiles = 0;
-  for (int64_t i = 0; i < count; tiles += strips[i++].tiles)
-    transform_inputs(data, strips[i], terms + tiles * term_stride_);
+  for (size_t s = 0, first = 0; s < spec_.sources.size(); first += spec_.sources[s++].count)
+    tiles = transform_strips(data.sources[s], spec_.sources[s], strips, terms + first);
   for (size_t point = 0; point < points_.size(); ++point)
     points_[point].multiply(terms + point * plane_, tiles, products + point * plane_);
-  for (int64_t i = 0; i < count; products += strips[i++].tiles * spec_.channels)
-    transform_outputs(data, strips[i], products);
+  return {products, plane_, spec_.channels};
+}
+
+PointPlanes WinogradConv::multiply_fresh(const ConvData& data, Strips strips) const {
+  const int64_t points = y_.points * x_.points;
+  const PointPlanes terms = {static_cast<float*>(data.scratch), plane_, term_stride_};
+  const PointPlanes products = {terms.first + points * plane_, product_plane_, spec_.channels};
+  for (const FreshPoints::Chunk& chunk : fresh_->chunks()) {
+    const int64_t tiles = transform_strips(data.sources[chunk.source], chunk.span, strips, terms.first);
+    fresh_->multiply(chunk, terms, tiles, products, products.first + points * product_plane_);
+  }
+  return products;
+}
+
+void WinogradConv::run_strips(const ConvData& data, Strips strips) const {
+  PointPlanes products = fresh_ ? multiply_fresh(data, strips) : multiply_stored(data, strips);
+  for (const Strip& strip : strips) {
+    transform_outputs(data, strip, products);
+    products.first += strip.tiles * products.tile_stride;
+  }
 }
 
 void WinogradConv::run(const ConvData& data, Range tile_rows) const {
   Strip strips[kMostBatch];
-  int64_t count = 0;
+  size_t count = 0;
   int64_t room = batch_;
   const int64_t tile_step = x_.outputs * spec_.x.dilation;
   for (int64_t tile_row = tile_rows.begin; tile_row < tile_rows.end; ++tile_row) {
@@ -251,13 +296,13 @@ void WinogradConv::run(const ConvData& data, Range tile_rows) const {
         left.begin += tiles;
         room -= tiles;
         if (room > 0) continue;
-        run_strips(data, strips, count);
+        run_strips(data, {strips, count});
         count = 0;
         room = batch_;
       }
     }
   }
-  if (count > 0) run_strips(data, strips, count);
+  if (count > 0) run_strips(data, {strips, count});
 }
 
 }  // namespace tflite_ops

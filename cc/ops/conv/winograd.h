@@ -12,7 +12,11 @@
 // all points but m1 are exactly zero, so its outputs stay tied for a pool. Larger tiles have neither virtue.
 #pragma once
 
+#include <optional>
+#include <span>
+
 #include "ops/conv/direct.h"
+#include "ops/conv/fresh_points.h"
 
 namespace tflite_ops {
 
@@ -62,14 +66,18 @@ class WinogradConv {
   struct Strip {
     int64_t image, y, x, tiles;
   };
+  using Strips = std::span<const Strip>;
 
   void list_term_offsets();
   void pack(const float* weights, const float* bias);
   void evaluate_weights(const float* kernel, int row_point, int column_point, float* terms) const;
   int64_t depth_of(int row_point, int column_point) const;
-  void transform_inputs(const ConvData& data, const Strip& strip, float* terms) const;
-  void transform_outputs(const ConvData& data, const Strip& strip, const float* products) const;
-  void run_strips(const ConvData& data, const Strip* strips, int64_t count) const;
+  void transform_inputs(const Rows& source, const ChannelSpan& span, const Strip& strip, float* terms) const;
+  void transform_outputs(const ConvData& data, const Strip& strip, const PointPlanes& products) const;
+  int64_t transform_strips(const Rows& source, const ChannelSpan& span, Strips strips, float* terms) const;
+  PointPlanes multiply_stored(const ConvData& data, Strips strips) const;
+  PointPlanes multiply_fresh(const ConvData& data, Strips strips) const;
+  void run_strips(const ConvData& data, Strips strips) const;
 
   ConvSpec spec_;
   const F32Kernels& kernels_;
@@ -79,11 +87,14 @@ class WinogradConv {
   int64_t batch_;   // How many tiles are multiplied at once.
   // Scratch memory has a plane for each point's terms, after one that is spare. A point's products replace
   // the terms of the point before it, which keeps a batch in half the cache.
-  int64_t term_stride_;             // From one tile to the next, in floats.
-  int64_t plane_;                   // In floats.
+  int64_t term_stride_;                // From one tile to the next, in floats.
+  int64_t plane_;                      // In floats.
   std::vector<int64_t> term_offsets_;  // For each pair of pieces, where each of its terms goes.
-  std::vector<DirectConv> points_;  // 1x1 convolutions over tiles.
-  std::vector<float> zeros_;        // A row of the padding.
+  std::vector<DirectConv> points_;     // 1x1 convolutions over tiles.
+  std::optional<FreshPoints>
+      fresh_;  // In their place, for large weights. Its products have planes of their own.
+  int64_t product_plane_ = 0;
+  std::vector<float> zeros_;  // A row of the padding.
 };
 
 }  // namespace tflite_ops
