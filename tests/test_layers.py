@@ -13,6 +13,7 @@ from tflite_ops.reasons import why_left
 from tflite_ops.runtime import groups
 
 CHANNELS = [1, 2, 3, 4, 8, 8, 12, 16, 16, 19, 24, 32, 40, 64]
+MARGIN = [(0, 0), (1, 1), (2, 0), (0, 0)]
 
 
 class RandomGraph(MobileLayers):
@@ -99,6 +100,11 @@ class RandomGraph(MobileLayers):
         return self.pick(
             lambda: self.excite(x),
             lambda: self.excite_by_vectors(x),
+            lambda: self.conv(
+                self.conv(x, 24, self.pick(1, 3)), self.pick(2, 12), activation=self.activation()
+            ),
+            lambda: self.max_pool(self.pad_with(x, self.pick(-np.inf, 0)), 3, 2, "valid"),
+            lambda: self.max_pool(self.pad_with(self.relu_conv(x, channels), self.pick(0, 1)), 3, 1, "valid"),
             lambda: self.dense(x, self.pick(*CHANNELS), self.pick(True, False), keep=True),
             lambda: self.act(self.add(x, self.grouped(x, groups, channels // groups))),
             lambda: self.conv(self.resize(x, (23, 30)), self.pick(channels, 1), activation=self.activation()),
@@ -117,7 +123,7 @@ class RandomGraph(MobileLayers):
         return self.mul(x, self.reshape(gate, 1, 1, channels))
 
     def pad_with(self, x, value):
-        y = self.pad(x, [(0, 0), (1, 1), (2, 0), (0, 0)])
+        y = self.pad(x, MARGIN)
         self.graph.nodes[-1].op, self.graph.nodes[-1].options = "PADV2", None
         self.graph.nodes[-1].inputs.append(self.constant(value, np.float32))
         return y
@@ -270,6 +276,51 @@ def test_winograds_form_with_large_weights_matches_its_definition(runtime, shape
     assert_near(run(one, x)[0], evaluate(model, x)[0], "")
     np.testing.assert_array_equal(run(two, x), run(one, x))
     assert any("winograd" in group.kernel for group in groups(one))
+
+
+def kernels_of(interpreter):
+    return [kernel for group in groups(interpreter) for kernel in group.kernel.split(" + ")]
+
+
+@pytest.mark.parametrize(
+    ("make", "kernels"),
+    [
+        (lambda net, x: net.conv(net.add(net.conv(x, 24, 2, padding="valid"), 0.5), 3), ["conv"]),
+        (
+            lambda net, x: net.conv(
+                net.conv(net.transpose_conv(x, *net.weights(x, 24, (2, 2), 1), stride=2), 9), 2
+            ),
+            ["transposed conv"],
+        ),
+        (lambda net, x: net.act(net.conv(net.conv(x, 2), 24)), ["conv", "conv"]),
+        (lambda net, x: net.mul(net.logistic(x), x), ["swish"]),
+        (lambda net, x: net.max_pool(net.pad(net.relu_conv(x, 8), MARGIN), 3, 2, "valid"), ["conv", "pool"]),
+        (
+            lambda net, x: net.max_pool(net.pad(net.conv(x, 8), MARGIN), 3, 2, "valid"),
+            ["conv", "copy", "pool"],
+        ),
+    ],
+)
+def test_layers_become_one_kernel_where_that_is_right_and_cheaper(runtime, make, kernels):
+    net = MobileLayers(0)
+    model = net.build(make(net, net.max_pooling_with_argmax_2d(net.input((2, 20, 24, 8)))[0]))
+    interpreter, x = load(model, runtime), noise((2, 20, 24, 8)) - 2
+    assert_near(run(interpreter, x)[0], evaluate(model, x)[0], "")
+    assert kernels_of(interpreter) == ["pool", *kernels]
+
+
+@pytest.mark.parametrize("width", [4099, 6000])
+def test_threads_share_the_columns_of_a_model_with_one_row(runtime, width):
+    net = MobileLayers(0)
+    x = net.act(net.conv(net.input((1, 1, width, 5)), 64, (1, 7), stride=2))
+    x = net.add(x, net.conv(net.act(net.conv(x, 64, (1, 9))), 64, (1, 5), dilation=3))
+    x = net.spatial(net.act(net.conv(x, 24)), 5)
+    model = net.build(net.transpose_conv(x, *net.weights(x, 12, (1, 3), 1), stride=(1, 2), padding="valid"))
+    one, two = (load(model, runtime, num_threads=threads) for threads in (1, 2))
+    values = noise((1, 1, width, 5))
+    assert why_left(two) == {}
+    assert_near(run(two, values)[0], evaluate(model, values)[0], "")
+    np.testing.assert_array_equal(run(two, values), run(one, values))
 
 
 def test_a_pad_with_a_third_input_pads_with_it(runtime):

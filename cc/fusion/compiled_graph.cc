@@ -34,13 +34,14 @@ std::shared_ptr<const int64_t> Workspace::reserve(int64_t bytes) {
 class CompiledGraph::Memory final : public TaskMemory {
  public:
   Memory(const CompiledGraph& graph, const std::vector<void*>& data, const Stage& stage, int64_t first_band,
-         int thread)
+         int thread, Share columns = {})
       : plan_(graph.memory_),
         data_(data),
         arena_(graph.workspace_->memory()),
         scratch_(arena_ + plan_.arena_bytes + thread * plan_.scratch_bytes),
         bands_(stage.bands),
-        first_band_(first_band) {}
+        first_band_(first_band),
+        columns_(columns) {}
 
   Rows rows(int tensor) const override {
     if (tensor == kNoTensor) return {};
@@ -62,12 +63,14 @@ class CompiledGraph::Memory final : public TaskMemory {
 
   bool read_soon(int tensor) const override { return plan_.placements[tensor].read_in_stage; }
   void* scratch() const override { return scratch_; }
+  Share columns() const override { return columns_; }
 
  private:
   const MemoryPlan& plan_;
   const std::vector<void*>& data_;
   char *arena_, *scratch_;
   int64_t bands_, first_band_;
+  Share columns_;
 };
 
 CompiledGraph::CompiledGraph(const Graph& graph, std::shared_ptr<Workspace> workspace)
@@ -104,8 +107,15 @@ void CompiledGraph::run(const std::vector<void*>& data) {
     const Stage& stage = stages_.stages[s];
     for (size_t i = stage.begin; i < stage.end; ++i)
       steps_[i]->begin(Memory(*this, data, stage, 0, 0), threads);
-    threads.run(stage.bands, stage.bands_per_task,
-                [&](Range bands, int thread) { run_task(stage, data, bands, thread); });
+    if (stage.column_shares > 1) {
+      threads.run(stage.column_shares, 1, [&](Range share, int thread) {
+        const Memory memory(*this, data, stage, 0, thread, {share.begin, stage.column_shares});
+        run_step(*steps_[stage.begin], memory, {0, stage.bands});
+      });
+    } else {
+      threads.run(stage.bands, stage.bands_per_task,
+                  [&](Range bands, int thread) { run_task(stage, data, bands, thread); });
+    }
     const double end = seconds_now();
     report_[s].seconds += end - start;
     start = end;
@@ -114,8 +124,8 @@ void CompiledGraph::run(const std::vector<void*>& data) {
 
 void CompiledGraph::run_task(const Stage& stage, const std::vector<void*>& data, Range bands,
                              int thread) const {
-  int64_t done[Stage::kMostLeadIns] =
-      {};  // Each lead-in's ring still has the bands before this that are needed.
+  // Each lead-in's ring still has the bands before this that are needed.
+  int64_t done[Stage::kMostLeadIns] = {};
   for (int64_t first = bands.begin; first < bands.end; first += stage.bands_per_slab) {
     const Range slab = {first, lesser(first + stage.bands_per_slab, bands.end)};
     const Memory memory(*this, data, stage, first, thread);
@@ -135,7 +145,7 @@ void CompiledGraph::run_step(const Step& step, const Memory& memory, Range bands
   step.run(memory, bands);
   const int output = step.writes[0].tensor;
   const Placement& place = memory_.placements[output];
-  if (place.stride == place.row_bytes) return;
+  if (place.stride == place.row_bytes || memory.columns().index > 0) return;
   clear_margins(place, memory.rows(output),
                 {place.rows * bands.begin / step.bands, place.rows * bands.end / step.bands});
 }

@@ -61,7 +61,7 @@ class Planner {
     const Step& step = *steps_[--stage.begin];
     const Use& output = step.writes[0];
     const bool is_private = tensors_.is_internal(output.tensor) && last_reader_[output.tensor] < stage.end;
-    if (!is_private || step.bands == 0 || step.needs_linear_rows || !stays_in_band(tensors_, step, output))
+    if (!is_private || step.bands < 2 || step.needs_linear_rows || !stays_in_band(tensors_, step, output))
       return std::nullopt;
     // With one image, a band's number tells its rows.
     const Shape& shape = tensors_.shape(output.tensor);

@@ -8,18 +8,13 @@
 namespace tflite_ops {
 namespace {
 
-bool is_dense_1x1(const ConvSpec& spec) {
-  return spec.kind == ConvKind::kDense && spec.y.is_pointwise() && spec.x.is_pointwise();
-}
-
 // A 1x1 convolution commutes with a resize, whose weights add up to one. Before one that enlarges, it has
 // fewer pixels to work on.
 struct PrecedeResize {
   static bool matches(const ResampleGroup& resize, const ConvGroup& conv, const Tensors& tensors) {
     const bool enlarges =
         count_elements(tensors.shape(resize.outputs[0])) >= 2 * count_elements(tensors.shape(resize.input));
-    return enlarges && conv.spec.kind == ConvKind::kDense && conv.spec.y.is_pointwise() &&
-           conv.spec.x.is_pointwise();
+    return enlarges && conv.spec.is_dense_1x1();
   }
 
   static Reason refusal(const ResampleGroup& resize, const ConvGroup& conv, Fuser& fuser) {
@@ -53,7 +48,7 @@ struct PrecedeResize {
 struct SplitOffPooledSource {
   static bool matches(const ResampleGroup& resize, const ConvGroup& conv, const Tensors& tensors) {
     const Shape& input = tensors.shape(resize.input);
-    return input[kHeight] == 1 && input[kWidth] == 1 && conv.sources.size() > 1 && is_dense_1x1(conv.spec);
+    return input[kHeight] == 1 && input[kWidth] == 1 && conv.sources.size() > 1 && conv.spec.is_dense_1x1();
   }
 
   static Reason refusal(const ConvGroup& conv, const Tensors& tensors) {

@@ -55,14 +55,25 @@ class OpenStage {
   std::map<int, bool> written_in_band_;  // For each tensor that the stage writes.
 };
 
-std::vector<Stage> cut_stages(const Tensors& tensors, const Steps& steps) {
+// A step that has only one band can still give each thread some of its columns, in a stage of its own.
+int64_t column_shares_of(const Step& step, int threads) {
+  if (step.bands != 1 || !step.shares_columns) return 1;
+  const double tasks = Work{.products = step.products}.cycles() / profile().costs.least_task_cycles;
+  return static_cast<int64_t>(std::clamp<double>(tasks, 1, threads));
+}
+
+std::vector<Stage> cut_stages(const Tensors& tensors, const Steps& steps, int threads) {
   std::vector<Stage> stages;
   for (size_t next = 0; next < steps.size();) {
     OpenStage open(tensors, next, *steps[next]);
+    const int64_t shares = column_shares_of(*steps[next], threads);
+    const auto joins = [&](const Step& step) {
+      return shares == 1 && column_shares_of(step, threads) == 1 && open.admits(step);
+    };
     do {
       open.add(*steps[next++]);
-    } while (next < steps.size() && open.admits(*steps[next]));
-    stages.push_back(open.stage());
+    } while (next < steps.size() && joins(*steps[next]));
+    stages.emplace_back(open.stage()).column_shares = shares;
   }
   return stages;
 }
@@ -103,7 +114,7 @@ bool stays_in_band(const Tensors& tensors, const Step& step, const Use& use) {
 }
 
 StagePlan plan_stages(const Tensors& tensors, const Steps& steps, int threads) {
-  StagePlan plan = {cut_stages(tensors, steps)};
+  StagePlan plan = {cut_stages(tensors, steps, threads)};
   double cycles = 0;
   for (const Stage& stage : plan.stages) cycles += work_of(tensors, steps, stage).cycles();
   plan.threads = cycles < profile().costs.least_threaded_cycles ? 1 : threads;

@@ -24,6 +24,7 @@ struct Stage {
   std::vector<LeadIn> lead_ins;  // Its first steps.
   int64_t bands_per_task = 1;    // What a thread takes at once,
   int64_t bands_per_slab = 1;    // and what of that goes through the steps at once.
+  int64_t column_shares = 1;     // With more, it has one step and one band, and these are its tasks.
 
   bool is_lead_in(size_t step) const { return step < begin + lead_ins.size(); }
 

@@ -18,6 +18,8 @@ class TaskMemory {
   // Whether a later step of the same task reads the tensor.
   virtual bool read_soon(int tensor) const = 0;
   virtual void* scratch() const = 0;
+  // The part of each row that the task is to write.
+  virtual Share columns() const = 0;
 
   void* start_of(int tensor) const { return rows(tensor).row<void>(0); }
 
@@ -58,8 +60,9 @@ class Step {
   std::vector<Use> reads, writes;
   int64_t bands = 0;             // Over the whole batch; 0 if `begin` does all the work.
   int overwritable = kNoTensor;  // A tensor whose memory the output may take.
-  bool needs_linear_rows =
-      false;  // Whether it finds rows by their distance from the first, so not in a ring.
+  // Whether it finds rows by their distance from the first, so not in a ring.
+  bool needs_linear_rows = false;
+  bool shares_columns = false;  // Whether it can write a part of each row.
   int64_t scratch_bytes = 0, weight_bytes = 0;
   double products = 0;  // Multiply-adds.
 };

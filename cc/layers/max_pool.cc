@@ -1,6 +1,8 @@
 // MAX_POOL_2D, and the three custom pools that give indices too: x -> values, indices?
 #include <algorithm>
 
+#include "fusion/groups/conv.h"
+#include "fusion/groups/copy.h"
 #include "fusion/schedule.h"
 #include "layers/list.h"
 #include "layers/unpool.h"
@@ -53,6 +55,37 @@ struct PoolGroup final : Group {
   int input;
 };
 
+// No value of a float tensor is less than this.
+float lower_bound(const Fuser& fuser, int tensor) {
+  const ConvGroup* conv = fuser.producer<ConvGroup>(tensor);
+  const bool is_clamped =
+      conv && !conv->spec.epilogue.empty() && conv->spec.epilogue.back().kind == PointwiseKind::kClamp;
+  return is_clamped ? conv->spec.epilogue.back().bounds.min : std::numeric_limits<float>::lowest();
+}
+
+// Padding that never wins becomes the window's own, as in the stems of ResNet and ENet. The pool must give no
+// indices, since those would count it.
+void read_through_padding(Fuser& fuser, PoolGroup& pool) {
+  const CopyGroup* pad = fuser.producer<CopyGroup>(pool.input);
+  if (!pad || pad->sources.size() != 1 || pool.window.padding != Padding::kValid) return;
+  const CopySpec& copy = pad->spec;
+  if (copy.values.is_quantized() || !copy.sources[0].is_all() || !copy.axes[kBatch].is_identity()) return;
+  if (!(copy.fill <= lower_bound(fuser, pad->sources[0]))) return;
+  WindowOptions window = pool.window;
+  window.padding = Padding::kExplicit;
+  for (size_t axis = 0; axis < window.kernel.size(); ++axis) {
+    const CopyAxis& along = copy.axes[kHeight + axis];
+    window.pad_before[axis] = -along.offset;
+    window.pad_after[axis] = along.output - along.input + along.offset;
+    // Every window must keep a real cell.
+    const Range allowed = {0, along.input > 0 ? window.kernel[axis] : 0};
+    if (!allowed.contains(window.pad_before[axis]) || !allowed.contains(window.pad_after[axis])) return;
+  }
+  pool.window = window;
+  pool.input = pad->sources[0];
+  pool.nodes = pad->nodes;
+}
+
 class MaxPoolLayer final : public Layer {
  public:
   explicit MaxPoolLayer(WindowOptions window) : window_(std::move(window)) {}
@@ -77,7 +110,9 @@ class MaxPoolLayer final : public Layer {
     if (outputs.size() == 1)
       outputs.push_back(tensors.add({TensorSpec{Type::kInt32, tensors.shape(outputs[0])}}));
     if (fits_a_byte(fuser, outputs[1])) tensors[outputs[1]].spec.type = Type::kUint8;
-    fuser.add(PoolGroup(window_, node.inputs[0]), node, outputs);
+    PoolGroup pool(window_, node.inputs[0]);
+    if (node.outputs.size() == 1) read_through_padding(fuser, pool);
+    fuser.add(std::move(pool), node, outputs);
   }
 
  private:

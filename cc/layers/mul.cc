@@ -3,6 +3,7 @@
 #include "fusion/groups/arithmetic.h"
 #include "fusion/rules.h"
 #include "layers/list.h"
+#include "layers/logistic.h"
 #include "tflite/options.h"
 
 namespace tflite_ops {
@@ -50,6 +51,7 @@ class ProductLayer final : public Layer {
     const Tensors& tensors = fuser.tensors();
     for (int image : {0, 1}) {
       const int factors = node.inputs[1 - image];
+      if (!activation_.active() && fuse_swish(fuser, node, node.inputs[image], factors)) return;
       if (tensors.shape(factors) != Shape{1, 1, 1, tensors.channels(node.inputs[image])}) continue;
       // As the weights of a 1x1 depthwise convolution, whose epilogue can then take the layers that follow.
       ConvGroup conv = ConvGroup::passing_through(tensors, node.inputs[image]);

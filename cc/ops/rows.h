@@ -34,6 +34,15 @@ struct Margins {
   bool any() const { return left > 0 || right > 0; }
 };
 
+// One of `count` nearly equal parts.
+struct Share {
+  int64_t index = 0, count = 1;
+
+  Range of(int64_t total) const {
+    return count == 1 ? Range{0, total} : Range{total * index / count, total * (index + 1) / count};
+  }
+};
+
 // Some neighbouring channels of a tensor that has `pixel_stride` of them.
 struct ChannelSpan {
   int64_t first, count, pixel_stride;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/denormals.h"
+#include "fusion/groups/float_weights.h"
 #include "fusion/groups/quantized.h"
 #include "fusion/schedule.h"
 #include "kernels/table.h"
@@ -65,6 +66,7 @@ class ConvStep : public Step {
     if (residual_ != kNoTensor) reads.push_back({residual_, banding_.output});
     writes = {{group.outputs[0], banding_.output}};
     bands = images * banding_.count;
+    shares_columns = std::is_same_v<Form, DirectConv> || std::is_same_v<Form, WinogradConv>;
     scratch_bytes = sources_.bytes() + conv_->scratch_bytes();
     weight_bytes = conv_->weight_bytes();
     products = static_cast<double>(images) * group.spec.products();
@@ -78,7 +80,8 @@ class ConvStep : public Step {
                            .scratch = static_cast<char*>(memory.scratch()) + sources_.bytes(),
                            .source_is_cold = reads_cold_input_,
                            .residual_is_cold = has_large_residual_ && !memory.read_soon(residual_),
-                           .output_is_cold = has_large_output_ && !memory.read_soon(writes[0].tensor)};
+                           .output_is_cold = has_large_output_ && !memory.read_soon(writes[0].tensor),
+                           .columns = memory.columns()};
     conv_->run(data, {range.begin * banding_.size, range.end * banding_.size});
   }
 
@@ -136,34 +139,6 @@ class ListValuesStep final : public Step {
   const char* name_;
 };
 
-std::vector<float> transposed(const std::vector<float>& matrix, size_t columns) {
-  std::vector<float> result(matrix.size());
-  const size_t rows = matrix.size() / columns;
-  for (size_t i = 0; i < matrix.size(); ++i) result[i % columns * rows + i / columns] = matrix[i];
-  return result;
-}
-
-std::vector<float> weights_of(const ConvGroup& group, const Tensors& tensors) {
-  if (group.weights == kNoTensor) return std::vector<float>(group.spec.channels, 1);
-  std::vector<float> weights = tensors.values(group.weights, group.spec.channels);
-  if (group.has_outputs_last) return transposed(weights, group.spec.channels);
-  if (group.kept_inputs.empty()) return weights;
-  std::vector<float> kept;
-  for (size_t i = 0; i < weights.size(); ++i) {
-    if (group.kept_inputs[i % group.kept_inputs.size()]) kept.push_back(weights[i]);
-  }
-  return kept;
-}
-
-std::vector<float> bias_of(const ConvGroup& group, const Tensors& tensors) {
-  std::vector<float> sum = group.shift;
-  sum.resize(group.spec.channels);
-  if (group.bias == kNoTensor) return sum;
-  const std::vector<float> bias = tensors.values(group.bias, group.spec.channels);
-  std::transform(sum.begin(), sum.end(), bias.begin(), sum.begin(), std::plus());
-  return sum;
-}
-
 Reach source_reach(const ConvSpec& spec) {
   if (spec.kind != ConvKind::kTransposed) return Reach::of_window(spec.y);
   return spec.y.spreads_exactly() ? Reach::own_rows() : Reach::any_row();
@@ -194,14 +169,15 @@ void add_direct_step(const ConvGroup& group, Schedule& schedule) {
   const std::vector<Use> sources = sources_with_margins(group, conv->margins(), schedule);
   if (!group.has_fixed_weights(tensors))
     return schedule.add(std::make_unique<RepackingConvStep>(group, tensors, conv, sources));
-  conv->pack(weights_of(group, tensors).data(), bias_of(group, tensors).data());
+  const auto [weights, bias] = float_weights(group, tensors);
+  conv->pack(weights.data(), bias.data());
   schedule.add(std::make_unique<ConvStep<DirectConv>>(group.kernel, group, tensors, conv, sources));
 }
 
 void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
   const Tensors& tensors = schedule.tensors;
-  auto conv = std::make_shared<WinogradConv>(group.spec, weights_of(group, tensors).data(),
-                                             bias_of(group, tensors).data());
+  const auto [weights, bias] = float_weights(group, tensors);
+  auto conv = std::make_shared<WinogradConv>(group.spec, weights.data(), bias.data());
   std::vector<Use> sources;
   Reach reach = Reach::of_window(group.spec.y);
   reach.step = conv->tile_rows_are_bands() ? conv->tile_height() : 0;
@@ -212,8 +188,9 @@ void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
 
 void add_sparse_steps(const ConvGroup& group, Schedule& schedule) {
   Tensors& tensors = schedule.tensors;
-  auto conv = std::make_shared<SparseConv>(group.unpool->make_op(tensors), group.spec,
-                                           weights_of(group, tensors).data(), bias_of(group, tensors).data());
+  const auto [weights, bias] = float_weights(group, tensors);
+  auto conv =
+      std::make_shared<SparseConv>(group.unpool->make_op(tensors), group.spec, weights.data(), bias.data());
   const Geometry& g = conv->geometry();
   const int lists = tensors.add({TensorSpec{Type::kUint8, {g.images, g.y.pooled, 1, conv->list_bytes()}}});
   schedule.add(std::make_unique<ListValuesStep>(*group.unpool, conv, lists));

@@ -1,6 +1,7 @@
 // A convolution, with the layers that it reads through and those in its epilogue.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "fusion/groups/unpool.h"
@@ -31,8 +32,9 @@ class ConvGroup final : public Group {
   bool has_outputs_last = false;  // Whether the weights of a dense one are laid out as if depthwise.
   std::vector<bool> kept_inputs;  // For each of the weights' input channels, whether it is used; or empty.
   std::vector<float> shift;       // By channel, to add to the bias; or empty.
-  std::optional<UnpoolGroup> unpool;  // If given, it takes the place of the sources.
-  std::vector<Rounding> roundings;    // If its tensors are quantized.
+  std::shared_ptr<const ConvGroup> composed_with;  // If given, `weights` are a 1x1 layer's that follows this.
+  std::optional<UnpoolGroup> unpool;               // If given, it takes the place of the sources.
+  std::vector<Rounding> roundings;                 // If its tensors are quantized.
 
  private:
   bool takes_winograds_form(const Tensors& tensors) const;

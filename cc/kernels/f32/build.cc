@@ -19,6 +19,7 @@ extern constexpr F32Kernels kF32Kernels = {
     .average = average,
     .arithmetic = arithmetic,
     .logistic = logistic,
+    .swish = swish,
     .softmax = softmax,
     .arg_max = arg_max,
 };

@@ -20,6 +20,7 @@ ResampleKernel interpolate;
 ResampleKernel average;
 ArithmeticKernelFor arithmetic;
 LogisticKernel logistic;
+LogisticKernel swish;
 SoftmaxKernel softmax;
 ArgMaxKernelFor arg_max;
 

@@ -228,6 +228,7 @@ struct F32Kernels {
   ResampleKernel* average;
   ArithmeticKernelFor* arithmetic;
   LogisticKernel* logistic;
+  LogisticKernel* swish;  // x times its logistic.
   SoftmaxKernel* softmax;
   ArgMaxKernelFor* arg_max;
 };

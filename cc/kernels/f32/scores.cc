@@ -7,22 +7,67 @@ namespace {
 
 using Ints = Vec<int32_t>;
 
+// An exponential is one long chain of instructions. The processor overlaps only those that lie close
+// together.
+constexpr int kChainsAtOnce = kRegisters / 8;
+
+template <int Count, class Visit>
+TFLITE_OPS_PORTABLE void for_each_chain(Visit visit) {
+  TFLITE_OPS_UNROLL
+  for (int i = 0; i < Count; ++i) visit(i);
+}
+
 // For x <= 0, to within a few units in the last place. It is 0 where the result would be a denormal.
-TFLITE_OPS_PORTABLE Floats exponential(Floats x) {
+template <int Count>
+TFLITE_OPS_PORTABLE void exponentiate(Floats (&x)[Count]) {
   constexpr float kLeast = -87.3f, kLog2E = 1.44269504f;
-  constexpr float kLn2High = 0.693359375f,
-                  kLn2Low = -2.12194440e-4f;  // The first has few bits, so n times it is exact.
+  // The first has few bits, so n times it is exact.
+  constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
   constexpr int kMantissaBits = 23;
   constexpr int32_t kOneBits = 0x3f800000;
-  // Converting rounds towards zero, so n is the nearest whole number.
-  const Ints n = convert<int32_t>((x > kLeast ? x : splat<Floats>(kLeast)) * kLog2E - 0.5f);
-  const Floats rest = x - convert<float>(n) * kLn2High - convert<float>(n) * kLn2Low;
-  Floats series = splat<Floats>(1.0f / 720);
   constexpr float kFactors[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
+  Ints n[Count];
+  Floats rest[Count], series[Count];
+  // Converting rounds towards zero, so n is the nearest whole number.
+  for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE {
+    n[i] = convert<int32_t>((x[i] > kLeast ? x[i] : splat<Floats>(kLeast)) * kLog2E - 0.5f);
+  });
+  for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE {
+    rest[i] = held(x[i] - convert<float>(n[i]) * kLn2High - convert<float>(n[i]) * kLn2Low);
+    series[i] = splat<Floats>(1.0f / 720);
+  });
   TFLITE_OPS_UNROLL
-  for (float factor : kFactors) series = series * rest + factor;
-  const Floats power = bit_cast<Floats>(n * (1 << kMantissaBits) + kOneBits);
-  return x < kLeast ? Floats{} : series * power;
+  for (float factor : kFactors)
+    for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE { series[i] = held(series[i] * rest[i] + factor); });
+  for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE {
+    const Floats power = bit_cast<Floats>(n[i] * (1 << kMantissaBits) + kOneBits);
+    x[i] = x[i] < kLeast ? Floats{} : series[i] * power;
+  });
+}
+
+// `Count` vectors of `lanes` each.
+template <bool TimesInput, int Count>
+TFLITE_OPS_PORTABLE void logistic_vectors(const float* input, float* output, int lanes) {
+  Floats small[Count];
+  for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE {
+    small[i] = bit_cast<Floats>(bit_cast<Ints>(load_some(input + i * kFloats, lanes)) | INT32_MIN);
+  });
+  exponentiate(small);
+  for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE {
+    const Floats x = load_some(input + i * kFloats, lanes);
+    const Floats y = (x > 0 ? splat<Floats>(1) : small[i]) / (small[i] + 1);
+    store_some(output + i * kFloats, TimesInput ? x * y : y, lanes);
+  });
+}
+
+template <bool TimesInput>
+TFLITE_OPS_PORTABLE void logistic_row(const float* input, float* output, int64_t count) {
+  int64_t done = 0;
+  for (; done + kChainsAtOnce * kFloats <= count; done += kChainsAtOnce * kFloats)
+    logistic_vectors<TimesInput, kChainsAtOnce>(input + done, output + done, kFloats);
+  for_each_piece(count - done, [&](int64_t at, int lanes) TFLITE_OPS_INLINE {
+    logistic_vectors<TimesInput, 1>(input + done + at, output + done + at, lanes);
+  });
 }
 
 // One channel of a vector of pixels. Lanes past the last pixel repeat it.
@@ -47,13 +92,9 @@ void arg_max_as(const float* scores, int64_t pixels, int64_t channels, void* out
 
 }  // namespace
 
-void logistic(const float* input, float* output, int64_t count) {
-  for_each_piece(count, [&](int64_t at, int lanes) TFLITE_OPS_INLINE {
-    const Floats x = load_some(input + at, lanes);
-    const Floats small = exponential(x > 0 ? -x : x);
-    store_some(output + at, (x > 0 ? splat<Floats>(1) : small) / (small + 1), lanes);
-  });
-}
+void logistic(const float* input, float* output, int64_t count) { logistic_row<false>(input, output, count); }
+
+void swish(const float* input, float* output, int64_t count) { logistic_row<true>(input, output, count); }
 
 void softmax(const SoftmaxRun& given) {
   const SoftmaxRun run = given;
@@ -68,9 +109,10 @@ void softmax(const SoftmaxRun& given) {
     }
     Floats sum{};
     for (int64_t channel = 0; channel < run.channels; ++channel) {
-      const Floats power = exponential(load<Floats>(plane(channel)) - most);
-      sum += power;
-      store(plane(channel), power);
+      Floats power[] = {load<Floats>(plane(channel)) - most};
+      exponentiate(power);
+      sum += power[0];
+      store(plane(channel), power[0]);
     }
     const Floats scale = 1 / sum;
     for (int64_t channel = 0; channel < run.channels; ++channel) {

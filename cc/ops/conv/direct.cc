@@ -263,7 +263,7 @@ void DirectConv::run_row(const ConvData& data, const Row& row, int64_t joined, c
   auto* segments = static_cast<Segment*>(data.scratch);
   Prefetch prefetches[kMostPrefetchedRows + 2];
   const Prefetch* prefetches_end =
-      panel.first_block == 0 ? list_prefetches(data, row, prefetches) : prefetches;
+      panel.first_block == 0 && data.columns.count == 1 ? list_prefetches(data, row, prefetches) : prefetches;
   for (size_t phase = 0; phase < tiling_.xs.size(); ++phase) {
     const Part& part = parts_[row.phase * tiling_.xs.size() + phase];
     const Range share = data.columns.of(joined * part.x.outputs);

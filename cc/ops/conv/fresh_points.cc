@@ -14,7 +14,9 @@ constexpr PointwiseOp kAccumulate = {.kind = PointwiseKind::kAddResidual};
 
 // The widest with no fold, of those that a power of two of channels fills.
 size_t widest_tile() {
-  const auto width = [](const TileShape& tile) { return tile.fold == 1 && tile.vectors % 2 == 0 ? tile.vectors : 0; };
+  const auto width = [](const TileShape& tile) {
+    return tile.fold == 1 && tile.vectors % 2 == 0 ? tile.vectors : 0;
+  };
   return std::ranges::max_element(profile().tiles, {}, width) - profile().tiles;
 }
 
@@ -32,9 +34,11 @@ FreshPoints::FreshPoints(const ConvSpec& spec, const float* weights, const float
   int64_t before = 0;
   for (size_t s = 0; s < spec.sources.size(); before += spec.sources[s++].count) {
     const ChannelSpan& source = spec.sources[s];
-    for (Share share = {.count = ceil_div(source.count, kMostDepth)}; share.index < share.count; ++share.index) {
+    for (Share share = {.count = ceil_div(source.count, kMostDepth)}; share.index < share.count;
+         ++share.index) {
       const Range part = share.of(source.count);
-      chunks_.push_back({s, {source.first + part.begin, part.size(), source.pixel_stride}, before + part.begin});
+      chunks_.push_back(
+          {s, {source.first + part.begin, part.size(), source.pixel_stride}, before + part.begin});
     }
   }
   bias_.resize(blocks_ * block_channels_);
@@ -55,7 +59,8 @@ float* FreshPoints::taps_of(int64_t block, int64_t input) const {
 }
 
 void FreshPoints::evaluate(const Chunk& chunk, int64_t block, float* points) const {
-  for (int point = 0; point < kPoints; ++point) std::fill_n(points + point * block_size_, block_channels_, 0.0f);
+  for (int point = 0; point < kPoints; ++point)
+    std::fill_n(points + point * block_size_, block_channels_, 0.0f);
   if (chunk.first_input == 0)
     std::copy_n(&bias_[block * block_channels_], block_channels_, points + kUnitPoint * block_size_);
   f32_kernels().weights_to_points({.taps = taps_of(block, chunk.first_input),
@@ -65,8 +70,8 @@ void FreshPoints::evaluate(const Chunk& chunk, int64_t block, float* points) con
                                    .point_stride = block_size_});
 }
 
-void FreshPoints::multiply(const Chunk& chunk, const PointPlanes& terms, int64_t tiles, const PointPlanes& products,
-                           float* scratch) const {
+void FreshPoints::multiply(const Chunk& chunk, const PointPlanes& terms, int64_t tiles,
+                           const PointPlanes& products, float* scratch) const {
   ConvKernel* kernel = f32_kernels().conv(tile_);
   const bool adds = chunk.first_input > 0;
   Segment segment = {.stride = terms.tile_stride,
@@ -83,7 +88,8 @@ void FreshPoints::multiply(const Chunk& chunk, const PointPlanes& terms, int64_t
                               .residual_channels = adds ? channels_ : 0,
                               .ops = &kAccumulate,
                               .ops_end = &kAccumulate + adds},
- .prefetches = &next, .prefetches_end = &next + 1};
+                 .prefetches = &next,
+                 .prefetches_end = &next + 1};
   for (int64_t block = 0; block < blocks_; ++block) {
     evaluate(chunk, block, scratch);
     run.channels = {block * block_channels_, std::min((block + 1) * block_channels_, channels_)};
@@ -92,7 +98,8 @@ void FreshPoints::multiply(const Chunk& chunk, const PointPlanes& terms, int64_t
       run.weights = scratch + point * block_size_;
       run.epilogue.output = products.first + point * products.point_stride;
       run.epilogue.residual = run.epilogue.output;
-      next.first = taps_of(block + 1 < blocks_ ? block + 1 : block, chunk.first_input) + point * block_taps / kPoints;
+      next.first =
+          taps_of(block + 1 < blocks_ ? block + 1 : block, chunk.first_input) + point * block_taps / kPoints;
       kernel(run);
     }
   }

@@ -46,19 +46,11 @@ struct ConvSpec {
   // The multiply-adds of one image, in the direct form.
   double products() const;
 
+  bool is_dense_1x1() const { return kind == ConvKind::kDense && y.is_pointwise() && x.is_pointwise(); }
   bool has_activation() const;
 
   // Adds nothing for one that is not active.
   void add_clamp(const Clamp& bounds);
-};
-
-// One of `count` nearly equal parts.
-struct Share {
-  int64_t index = 0, count = 1;
-
-  Range of(int64_t total) const {
-    return count == 1 ? Range{0, total} : Range{total * index / count, total * (index + 1) / count};
-  }
 };
 
 struct ConvData {
