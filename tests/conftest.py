@@ -1,3 +1,4 @@
+import importlib.metadata
 import importlib.util
 import os
 from pathlib import Path
@@ -24,6 +25,12 @@ def runtime(request):
     name = request.config.getoption("--runtime")
     assert importlib.util.find_spec(RUNTIME_PACKAGES[name]), f"{RUNTIME_PACKAGES[name]} is not installed"
     return name
+
+
+@pytest.fixture(scope="session")
+def has_compiled_model():
+    """Whether the installed LiteRT takes our accelerator."""
+    return tuple(map(int, importlib.metadata.version("ai-edge-litert").split(".")[:2])) >= (2, 3)
 
 
 @pytest.fixture(params=WAYS)

@@ -7,8 +7,8 @@ from converted import code_blocks
 
 
 @pytest.mark.parametrize("page", ["running.md", "arrays.md", "segmenter.md"])
-def test_page(page, monkeypatch):
+def test_page(page, monkeypatch, has_compiled_model):
     monkeypatch.chdir(Path(__file__).parents[1])
-    blocks = code_blocks(page)
+    blocks = [block for block in code_blocks(page) if has_compiled_model or "CompiledModel" not in block]
     assert blocks
     exec("\n".join(blocks), {})

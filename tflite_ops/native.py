@@ -37,6 +37,8 @@ _SIGNATURES: dict[str, tuple[type | None, ...]] = {
     "last_error": (c_char_p,),
     "isas": (c_char_p,),
     "register": (c_int, c_void_p),
+    "accelerator": (c_void_p,),
+    "accelerator_check": (c_int, POINTER(c_void_p)),
     "delegate_groups": (c_int, c_void_p, GroupVisitor, c_void_p),
     "delegate_why_left": (c_int, c_void_p, ReasonVisitor, c_void_p),
     "delegate_why_not_absorbed": (c_int, c_void_p, ReasonVisitor, c_void_p),
@@ -49,17 +51,38 @@ _SIGNATURES: dict[str, tuple[type | None, ...]] = {
     "unpool": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
 }
 _ERRORS = {1: ArgumentError, 2: ArgumentTypeError}
+_LIBRARY_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
+
+
+def _built(name: str) -> Path:
+    """A file that the build puts into the package."""
+    # In a checkout, the sources hide the installed package that has it.
+    for root in (str(Path(__file__).parents[1]), *sys.path):
+        path = Path(root, "tflite_ops", name)
+        if path.is_file():
+            return path.resolve()
+    raise Error(f"tflite-ops has not been built, and so lacks {name}: run `pip install .` in the checkout")
 
 
 @functools.cache
 def library_path() -> str:
     """The path of the shared library, which is also an external delegate for `load_delegate`."""
-    # In a checkout, the sources hide the installed package that has the library.
-    for root in (str(Path(__file__).parents[1]), *sys.path):
-        path = Path(root, "tflite_ops", "libtflite_ops.so")
-        if path.is_file():
-            return str(path.resolve())
-    raise Error("the tflite-ops library has not been built: run `pip install .` in the checkout")
+    return str(_built(f"libtflite_ops{_LIBRARY_SUFFIX}"))
+
+
+def include_path() -> str:
+    """The folder of tflite_ops.h, for a C or C++ program that links the library at `library_path()`."""
+    return str(_built("include/tflite_ops.h").parent)
+
+
+@functools.cache
+def accelerator_folder() -> str:
+    """A folder in which LiteRT finds our accelerator, under the name of its GPU accelerator."""
+    path = _built(f"libLiteRtGpuAccelerator{_LIBRARY_SUFFIX}")
+    fill = ctypes.CDLL(str(path)).tflite_ops_fill_slot
+    fill.restype, fill.argtypes = None, [c_void_p]
+    fill(library().tflite_ops_accelerator())
+    return str(path.parent)
 
 
 @functools.cache

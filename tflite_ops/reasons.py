@@ -25,7 +25,6 @@ def _reasons(function: Callable[..., int], interpreter: Any) -> dict[int, str]:
     def visit(_: None, node: int, reason: bytes) -> None:
         found.setdefault(node, reason.decode())
 
-    handle = interpreter.tflite_ops_delegate._get_native_delegate_pointer()
-    if status := function(handle, native.ReasonVisitor(visit), None):
+    if status := function(interpreter.tflite_ops_delegate, native.ReasonVisitor(visit), None):
         native.fail(status)
     return dict(sorted(found.items()))

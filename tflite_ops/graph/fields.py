@@ -71,6 +71,7 @@ class SignatureField:
     INPUTS = 0
     OUTPUTS = 1
     KEY = 2
+    GRAPH = 4
 
 
 # By their codes. The later ops are StableHLO's and other rarities.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tflite_ops.errors import Error
-from tflite_ops.runtime import Interpreter, interpreter_module
+from tflite_ops.runtime import Interpreter
 
 _UNRESOLVED = re.compile(r"unresolved custom op: (.*?)\.\s*See", re.DOTALL)
 _FLEX = re.compile(r"\(Flex(\w+)\) failed to prepare")
@@ -19,12 +19,9 @@ class Network:
     """An interpreter with one input. Its tensors are lent as arrays, which must be dropped before `run`."""
 
     def __init__(self, content: bytes, output: int, threads: int, runtime: str | None, fuse: bool) -> None:
-        self._content = content
         self._output = output
-        self._runtime = runtime
-        self._options: dict[str, Any] = {"num_threads": threads, "fuse": fuse}
         self._shape: tuple[int, ...] | None = None
-        self._guarded(self._load)
+        self._guarded(lambda: self._load(content, num_threads=threads, runtime=runtime, fuse=fuse))
 
     def resize(self, shape: Sequence[int]) -> None:
         if tuple(shape) != self._shape:
@@ -44,8 +41,8 @@ class Network:
         array: NDArray[Any] = self._output_tensor()
         return array
 
-    def _load(self) -> None:
-        self._interpreter = Interpreter(model_content=self._content, runtime=self._runtime, **self._options)
+    def _load(self, content: bytes, **options: Any) -> None:
+        self._interpreter = Interpreter(model_content=content, **options)
         self._input_index = self._interpreter.get_input_details()[0]["index"]
         self._input_tensor = self._interpreter.tensor(self._input_index)
         self._output_tensor = self._interpreter.tensor(
@@ -63,16 +60,7 @@ class Network:
     def _allocate(self, shape: Sequence[int]) -> None:
         if list(shape) != self._interpreter.get_input_details()[0]["shape"].tolist():
             self._interpreter.resize_tensor_input(self._input_index, shape)
-        try:
-            self._interpreter.allocate_tensors()
-        except RuntimeError as error:
-            if "XNNPack" not in str(error) or "experimental_op_resolver_type" in self._options:
-                raise
-            # XNNPACK claims some nodes that it then cannot run. The runtime's own kernels can.
-            resolvers = interpreter_module(self._runtime).OpResolverType
-            self._options["experimental_op_resolver_type"] = resolvers.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-            self._load()
-            self._allocate(shape)
+        self._interpreter.allocate_tensors()
 
     def _guarded(self, action: Callable[[], object]) -> None:
         try:

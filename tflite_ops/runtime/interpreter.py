@@ -5,13 +5,14 @@ import importlib.util
 import mmap
 import os
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from tflite_ops import native
 from tflite_ops.errors import ArgumentError, Error
 from tflite_ops.graph.bounds import check_bounds
 from tflite_ops.graph.flatbuffer import Data
-from tflite_ops.sizes.guard import ResizeGuard, guarded_interpreter
+from tflite_ops.runtime.subclass import interpreter_class
+from tflite_ops.sizes.guard import ResizeGuard
 
 # Each runtime's interpreter module, and what to install for it, in order of preference.
 RUNTIMES = {
@@ -19,14 +20,6 @@ RUNTIMES = {
     "tflite_runtime": ("tflite_runtime.interpreter", 'tflite-runtime "numpy<2"'),
     "tensorflow": ("tensorflow.lite.python.interpreter", "tensorflow"),
 }
-
-
-class Group(NamedTuple):
-    """Nodes that our kernels run as one."""
-
-    kernel: str
-    nodes: tuple[int, ...]
-    seconds: float  # Over all runs since the tensors last changed size.
 
 
 def interpreter_module(runtime: str | None = None) -> ModuleType:
@@ -66,16 +59,27 @@ def Interpreter(
     if content and module.__name__ == RUNTIMES["tflite_runtime"][0]:
         check_bounds(content)
     # A fused tensor never exists, so it could not be preserved.
-    fuse = fuse and not kwargs.get("experimental_preserve_all_tensors")
-    delegate = module.load_delegate(native.library_path(), {"fuse": bool(fuse)})
-    interpreter = guarded_interpreter(module)(
-        model_path=None if model_path is None else os.fspath(model_path),
-        model_content=model_content,
-        experimental_delegates=[delegate, *(kwargs.pop("experimental_delegates", None) or ())],
-        **kwargs,
+    fuse = bool(fuse) and not kwargs.get("experimental_preserve_all_tensors")
+    others = kwargs.pop("experimental_delegates", None) or ()
+    guard = ResizeGuard(content)
+
+    def load(**arguments: Any) -> Any:
+        delegate = module.load_delegate(native.library_path(), {"fuse": fuse})
+        interpreter = interpreter_class(module)(
+            experimental_delegates=[delegate, *others], **arguments, **kwargs
+        )
+        interpreter.tflite_ops_delegate = delegate._get_native_delegate_pointer()
+        interpreter.tflite_ops_guard = guard
+        return interpreter
+
+    interpreter = load(
+        model_path=None if model_path is None else os.fspath(model_path), model_content=model_content
     )
-    interpreter.tflite_ops_delegate = delegate
-    interpreter.tflite_ops_guard = ResizeGuard(content)
+    if not others and "experimental_op_resolver_type" not in kwargs:
+        interpreter.tflite_ops_without_xnnpack = lambda: load(
+            model_content=bytes(content),
+            experimental_op_resolver_type=module.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        )
     return interpreter
 
 
@@ -86,16 +90,3 @@ def _mapped(path: str | os.PathLike[str] | None) -> Data:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except (OSError, ValueError):
         return b""
-
-
-def groups(interpreter: Any) -> list[Group]:
-    """What our kernels run in an `Interpreter` with allocated tensors. The runtime runs the rest."""
-    found: list[Group] = []
-
-    def visit(_: None, kernel: bytes, nodes: Any, count: int, seconds: float) -> None:
-        found.append(Group(kernel.decode(), tuple(sorted(nodes[:count])), seconds))
-
-    handle = interpreter.tflite_ops_delegate._get_native_delegate_pointer()
-    if status := native.library().tflite_ops_delegate_groups(handle, native.GroupVisitor(visit), None):
-        native.fail(status)
-    return found
