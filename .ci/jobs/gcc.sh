@@ -1,14 +1,17 @@
-# gcc's build: the C++ tests, with AVX-512 emulated, and the example against a shared and a static install.
+# gcc's build: the C++ tests, with AVX-512 emulated, and the examples against a shared and a static install.
 source "$(dirname "$0")/../common.sh"
 
+enter gcc 3.11
+uv pip install -q --no-deps ai-edge-litert
+packages=$(python -c 'import site; print(*site.getsitepackages())')
 for shared in OFF ON; do
   build_tests gcc -DCMAKE_CXX_COMPILER=g++ -DBUILD_SHARED_LIBS=$shared -DTFLITE_OPS_EMULATE_AVX512=ON
   prefix=$work/prefix-shared-$shared
   rm -rf "$prefix"
   cmake --install "$work/gcc" --prefix "$prefix" --strip
-  cmake -S docs/example -B "$prefix/example" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$prefix" \
+  cmake -S docs/example -B "$prefix/example" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$prefix;$packages" \
     -DCMAKE_C_FLAGS="-Wall -Wextra -Wpedantic -Werror"
   cmake --build "$prefix/example"
-  "$prefix/example/example" | grep -x '0 5 0 0'
+  "$prefix/example/arrays" | grep -x '0 5 0 0'
 done
 run_ctest gcc
