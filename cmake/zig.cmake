@@ -1,29 +1,21 @@
 # Builds with the Clang in Python's ziglang package, which needs no SDK. ZIG_TARGET, an option or an environment
-# variable, is x86_64 or aarch64, then -windows or -macos. On Windows the default is what Python was built for.
+# variable, is x86_64 or aarch64, then -windows, or -macos.12.0 with the oldest version to serve.
+# The default is x86_64-windows.
 if(NOT Python_EXECUTABLE)
   find_program(Python_EXECUTABLE NAMES python python3 REQUIRED)
 endif()
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES Python_EXECUTABLE ZIG_TARGET)
 
-function(ask_python answer module expression)
-  execute_process(COMMAND ${Python_EXECUTABLE} -X utf8 -c "import ${module}; print(${expression}, end='')"
-    OUTPUT_VARIABLE printed ENCODING UTF-8 RESULT_VARIABLE failed)
-  if(failed)
-    message(FATAL_ERROR "${Python_EXECUTABLE} cannot import ${module}: install it, or set Python_EXECUTABLE.")
-  endif()
-  set(${answer} ${printed} PARENT_SCOPE)
-endfunction()
-
-ask_python(zig_folder ziglang "*ziglang.__path__")
+execute_process(COMMAND ${Python_EXECUTABLE} -X utf8 -c "import ziglang; print(*ziglang.__path__, end='')"
+  OUTPUT_VARIABLE zig_folder ENCODING UTF-8 ERROR_QUIET)
+if(NOT zig_folder)
+  message(FATAL_ERROR "${Python_EXECUTABLE} lacks ziglang: install it with pip, or set Python_EXECUTABLE.")
+endif()
 find_program(ZIG zig PATHS ${zig_folder} REQUIRED NO_DEFAULT_PATH)
 
 set(ZIG_TARGET $ENV{ZIG_TARGET} CACHE STRING "The processor and the system to build for")
 if(NOT ZIG_TARGET)
-  ask_python(python_platform sysconfig "sysconfig.get_platform()")
   set(ZIG_TARGET x86_64-windows)
-  if(python_platform STREQUAL win-arm64)
-    set(ZIG_TARGET aarch64-windows)
-  endif()
 endif()
 
 string(REGEX MATCH "^[^-]+" CMAKE_SYSTEM_PROCESSOR ${ZIG_TARGET})

@@ -1,6 +1,7 @@
 """A resize gives what the network would give, or an error that names the fixed size."""
 
 import gc
+import sys
 import weakref
 
 import numpy as np
@@ -296,7 +297,9 @@ def test_each_signature_runner_is_guarded(runtime):
 def test_the_guard_outlives_the_file_but_not_the_interpreter(runtime, tmp_path):
     (path := tmp_path / "model.tflite").write_bytes(export(crop, EVEN))
     interpreter = tflite_ops.Interpreter(path, runtime=runtime)
-    path.unlink()
+    # Windows keeps a file that the runtime has open.
+    if sys.platform != "win32":
+        path.unlink()
     assert isinstance(interpreter, interpreter_module(runtime).Interpreter)
     with pytest.raises(ArgumentError, match="must keep its 4 axes"):
         interpreter.resize_tensor_input(0, (12, 16, 3))

@@ -1,9 +1,10 @@
 """Limits, memory, threads and fork, on the real runtimes. tests/cc has the same under sanitizers."""
 
 import gc
+import mmap
 import multiprocessing
 import os
-import resource
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,9 +29,15 @@ def network():
     return networks.segnet_basic(64, width=16, kernel=5, levels=2)
 
 
+def needs_linux():
+    if sys.platform != "linux":
+        pytest.skip("it takes Linux's /proc and limits")
+
+
 def memory():
     """The process's address space and its resident part, in bytes."""
-    return [int(pages) * resource.getpagesize() for pages in Path("/proc/self/statm").read_text().split()[:2]]
+    needs_linux()
+    return [int(pages) * mmap.PAGESIZE for pages in Path("/proc/self/statm").read_text().split()[:2]]
 
 
 def in_a_fork(action):
@@ -56,6 +63,8 @@ def in_a_fork(action):
 
 def under_caps(action):
     """Gives `action` 256 MB of new memory and 2 seconds of processor time."""
+    needs_linux()
+    import resource
 
     def capped():
         resource.setrlimit(resource.RLIMIT_AS, (memory()[0] + (256 << 20),) * 2)
@@ -159,6 +168,7 @@ def test_eight_interpreters_on_eight_threads(runtime, network):
             np.testing.assert_array_equal(results, [wanted] * 10)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
 def test_an_interpreter_with_threads_works_after_fork(runtime, network):
     # XNNPACK's own threads do not survive a fork, so every node here is ours.
     interpreter = load(network, runtime, xnnpack=False, num_threads=2)

@@ -119,7 +119,7 @@ def test_a_folder_goes_on_past_a_broken_picture(cli, tmp_path):
         ("run bright.tflite other -o one.png", "give a folder"),
         ("run bright.tflite in.png -o mask.jpg", "written as .png"),
         ("run bright.tflite in.png -o bright.tflite", "neither a folder nor"),
-        ("run bright.tflite in.png -o in.png/below", "in.png/below"),
+        ("run bright.tflite in.png -o in.png/below", os.path.join("in.png", "below")),
         ("run bright.tflite in.png -o out --std 0", "must not be 0"),
         ("run bright.tflite in.png -o out --threshold nan", "must be a finite number"),
         ("run bright.tflite in.png -o out --tint-background", "no effect without --overlay"),
@@ -129,13 +129,13 @@ def test_a_folder_goes_on_past_a_broken_picture(cli, tmp_path):
         ("inspect none.tflite", "No such file"),
         ("inspect cut.tflite", "cut.tflite: broken"),
         ("bench cut.tflite", "cut.tflite: "),
-        ("bench empty", "Is a directory"),
+        ("bench empty", "tflite-ops: empty: "),
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_no_file(cli, tmp_path, arguments, message):
     (tmp_path / "cut.tflite").write_bytes((tmp_path / "bright.tflite").read_bytes()[:200])
     save_model(lambda b, x: b.relu(x), (1, 7), "flat.tflite")
-    os.mkdir("empty"), os.mkdir("other"), os.symlink("in.png", "link.png")
+    os.mkdir("empty"), os.mkdir("other"), os.link("in.png", "link.png")
     for name in ("IN.png", "in_mask.png"):
         Image.new("L", (2, 2)).save(f"other/{name}")
 
@@ -231,16 +231,21 @@ def test_nothing_like_a_picture_is_passed_over(cli, tmp_path):
     (tmp_path / "cut.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
     for name in ("._in.png", "notes.txt", "clip.mp4"):
         (tmp_path / name).write_text("no picture")
-    os.symlink("gone.png", "link.png")
-    messages = cli("run", "bright.tflite", ".", "-o", "out", status=1, messages=5)
+    messages = cli("run", "bright.tflite", ".", "-o", "out", status=1, messages=4)
     assert [line.split(": ")[1] for line in messages.splitlines()] == [
         "clip.mp4",
         "cut.HEIC",
-        "link.png",
         "old.tga",
         "raw.NEF",
     ]
     assert sorted(os.listdir("out")) == ["in_mask.png", "no_suffix_mask.png"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a symbolic link takes a privilege there")
+def test_a_link_that_leads_nowhere_gets_its_error(cli):
+    os.symlink("gone.png", "link.png")
+    assert "link.png" in cli("run", "bright.tflite", ".", "-o", "out", status=1)
+    assert os.listdir("out") == ["in_mask.png"]
 
 
 @pytest.mark.parametrize("suffix", ["tif", "gif", "png", "webp"])
@@ -312,6 +317,7 @@ def test_a_picture_that_is_scaled_down_gets_a_note_and_the_limit_can_go(cli):
     np.testing.assert_array_equal(pixels("mask.png") > 0, fine)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
 def test_a_lack_of_memory_is_named(cli, runtime):
     save_model(lambda b, x: scores(b, x, 1024))
     Image.new("L", (2048, 2048)).save("large.png")

@@ -8,4 +8,7 @@ system=$work/aarch64-root features="fp asimd"
 unpack_debian "$system" arm64 python3 libstdc++6
 file=$(wheel aarch64)
 uv pip install -q --target "$system/site" --python-version 3.11 --python-platform aarch64-manylinux_2_36 "$file"
+bytes=$(stat -c %s "$system/site/tflite_ops/libtflite_ops.so")
+echo "the library has $bytes bytes"
+((bytes < 1500000))
 test_models "$system" qemu-aarch64 -cpu cortex-a53
