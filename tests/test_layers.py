@@ -105,6 +105,9 @@ class RandomGraph(MobileLayers):
             ),
             lambda: self.max_pool(self.pad_with(x, self.pick(-np.inf, 0)), 3, 2, "valid"),
             lambda: self.max_pool(self.pad_with(self.relu_conv(x, channels), self.pick(0, 1)), 3, 1, "valid"),
+            lambda: self.conv(
+                self.spatial(self.act(self.conv(x, self.pick(70, 88))), stride=self.pick(1, 2)), 8
+            ),
             lambda: self.dense(x, self.pick(*CHANNELS), self.pick(True, False), keep=True),
             lambda: self.act(self.add(x, self.grouped(x, groups, channels // groups))),
             lambda: self.conv(self.resize(x, (23, 30)), self.pick(channels, 1), activation=self.activation()),
@@ -217,7 +220,7 @@ def test_a_pooled_branch_of_a_concatenation_is_convolved_once(runtime, place, ac
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
-@pytest.mark.parametrize("classes", [1, 2, 21])
+@pytest.mark.parametrize("classes", [1, 2, 7, 21, 50])
 def test_an_argmax_takes_the_first_maximum_and_shares_a_stage_with_its_scores(runtime, classes, dtype):
     net = MobileLayers(0)
     model = net.build(net.arg_max(net.resize(net.input((2, 9, 7, classes)), (20, 37), nearest=True), dtype))

@@ -5,6 +5,7 @@
 #include "fusion/composition.h"
 #include "fusion/groups/copy.h"
 #include "fusion/resize_rules.h"
+#include "fusion/widening.h"
 #include "ops/conv/sparse.h"
 
 namespace tflite_ops {
@@ -156,6 +157,7 @@ void end_layer(Fuser& fuser, const Node& node, ConvGroup conv) {
 void fuse_conv(Fuser& fuser, const Node& node, ConvGroup conv) {
   if (precede_resize(fuser, node, conv)) return;
   if (compose_with_producer(fuser, node, conv)) return end_layer(fuser, node, std::move(conv));
+  widen_producers(fuser, conv);
   read_through<ReadThroughPadding>(fuser, conv.sources[0], conv);
   read_through<ReadThroughUnpool>(fuser, conv.sources[0], conv);
   read_through<ReadThroughChannels>(fuser, conv.sources[0], conv);

@@ -32,6 +32,7 @@ class ConvGroup final : public Group {
   bool has_outputs_last = false;  // Whether the weights of a dense one are laid out as if depthwise.
   std::vector<bool> kept_inputs;  // For each of the weights' input channels, whether it is used; or empty.
   std::vector<float> shift;       // By channel, to add to the bias; or empty.
+  int64_t spare_channels = 0;     // The last of the spec's, which have no weights and no reader.
   std::shared_ptr<const ConvGroup> composed_with;  // If given, `weights` are a 1x1 layer's that follows this.
   std::optional<UnpoolGroup> unpool;               // If given, it takes the place of the sources.
   std::vector<Rounding> roundings;                 // If its tensors are quantized.

@@ -7,6 +7,8 @@
 namespace tflite_ops {
 namespace {
 
+int64_t real_channels(const ConvGroup& conv) { return conv.spec.channels - conv.spare_channels; }
+
 std::vector<float> transposed(const std::vector<float>& matrix, size_t columns) {
   std::vector<float> result(matrix.size());
   const size_t rows = matrix.size() / columns;
@@ -15,9 +17,9 @@ std::vector<float> transposed(const std::vector<float>& matrix, size_t columns) 
 }
 
 std::vector<float> weights_of(const ConvGroup& conv, const Tensors& tensors) {
-  if (conv.weights == kNoTensor) return std::vector<float>(conv.spec.channels, 1);
-  std::vector<float> weights = tensors.values(conv.weights, conv.spec.channels);
-  if (conv.has_outputs_last) return transposed(weights, conv.spec.channels);
+  if (conv.weights == kNoTensor) return std::vector<float>(real_channels(conv), 1);
+  std::vector<float> weights = tensors.values(conv.weights, real_channels(conv));
+  if (conv.has_outputs_last) return transposed(weights, real_channels(conv));
   if (conv.kept_inputs.empty()) return weights;
   std::vector<float> kept;
   for (size_t i = 0; i < weights.size(); ++i) {
@@ -28,9 +30,9 @@ std::vector<float> weights_of(const ConvGroup& conv, const Tensors& tensors) {
 
 std::vector<float> bias_of(const ConvGroup& conv, const Tensors& tensors) {
   std::vector<float> sum = conv.shift;
-  sum.resize(conv.spec.channels);
+  sum.resize(real_channels(conv));
   if (conv.bias == kNoTensor) return sum;
-  const std::vector<float> bias = tensors.values(conv.bias, conv.spec.channels);
+  const std::vector<float> bias = tensors.values(conv.bias, real_channels(conv));
   std::transform(sum.begin(), sum.end(), bias.begin(), sum.begin(), std::plus());
   return sum;
 }
@@ -51,11 +53,24 @@ FloatWeights composed(const FloatWeights& first, const FloatWeights& second) {
   return both;
 }
 
+// With zeros for the spare channels.
+FloatWeights widened(FloatWeights real, const ConvSpec& spec) {
+  const size_t channels = real.bias.size();
+  const size_t kernel_size = real.weights.size() / channels;
+  FloatWeights all = {std::vector<float>(kernel_size * spec.channels), std::move(real.bias)};
+  all.bias.resize(spec.channels);
+  const size_t piece = spec.kind == ConvKind::kDepthwise ? channels : real.weights.size();
+  for (size_t i = 0; i * piece < real.weights.size(); ++i)
+    std::copy_n(&real.weights[i * piece], piece, &all.weights[i * spec.channels]);
+  return all;
+}
+
 }  // namespace
 
 FloatWeights float_weights(const ConvGroup& conv, const Tensors& tensors) {
   FloatWeights own = {weights_of(conv, tensors), bias_of(conv, tensors)};
-  if (conv.composed_with) return composed(float_weights(*conv.composed_with, tensors), own);
+  if (conv.composed_with) own = composed(float_weights(*conv.composed_with, tensors), own);
+  if (conv.spare_channels > 0) return widened(std::move(own), conv.spec);
   return own;
 }
 

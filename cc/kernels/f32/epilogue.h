@@ -40,7 +40,10 @@ TFLITE_OPS_PORTABLE void clamp(Floats (&sums)[Count], float least, float most) {
   const Floats min = splat<Floats>(least);
   const Floats max = splat<Floats>(most);
   TFLITE_OPS_UNROLL
-  for (Floats& sum : sums) sum = lesser(greater(sum, min), max);
+  for (Floats& sum : sums) sum = greater(sum, min);
+  if (most == __builtin_inff()) return;
+  TFLITE_OPS_UNROLL
+  for (Floats& sum : sums) sum = lesser(sum, max);
 }
 
 // `Count` vectors, of which each `PerPixel` start again at `channel`. How the residual is read is the
