@@ -28,6 +28,9 @@ Features cpu_features() {
   if (has(state, kAvx512State) && has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
     found |= kAvx512;
   if (has(found, kAvx512) && has(c, bit_AVX512VNNI)) found |= kAvx512Vnni;
+  constexpr unsigned kAmxInt8Bit = 1 << 25, kAvxVnniBit = 1 << 4;
+  if (has(found, kAvx512) && has(d, kAmxInt8Bit)) found |= kAmxInt8;
+  if (a >= 1 && __get_cpuid_count(kExtendedLeaf, 1, &a, &b, &c, &d) && has(a, kAvxVnniBit)) found |= kAvxVnni;
   return found;
 }
 
@@ -35,7 +38,8 @@ Features cpu_features() {
 
 Features cpu_features() {
   const ArmFeatures arm = arm_features();
-  return (arm.neon ? kNeon : 0) | (arm.dot_product ? kNeonDotProduct : 0);
+  return (arm.neon ? kNeon : 0) | (arm.dot_product ? kNeonDotProduct : 0) |
+         (arm.matrices ? kNeonMatrices : 0);
 }
 
 #endif

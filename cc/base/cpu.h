@@ -12,6 +12,10 @@ constexpr Features kAvx512 = 1 << 2;  // F, BW, DQ and VL.
 constexpr Features kAvx512Vnni = 1 << 3;
 constexpr Features kNeon = 1 << 4;
 constexpr Features kNeonDotProduct = 1 << 5;
+// We have no kernels for these, but XNNPACK has.
+constexpr Features kAvxVnni = 1 << 6;
+constexpr Features kAmxInt8 = 1 << 7;
+constexpr Features kNeonMatrices = 1 << 8;
 
 Features cpu_features();
 

@@ -83,14 +83,18 @@ bool saves_avx512_on_demand() {
 
 ArmFeatures arm_features() {
 #if defined(__linux__) && defined(__aarch64__)
-  constexpr unsigned long kAsimd = 1 << 1, kAsimdDotProduct = 1 << 20;
+  constexpr unsigned long kAsimd = 1 << 1, kAsimdDotProduct = 1 << 20, kInt8Matrices = 1 << 13;
   const unsigned long bits = getauxval(AT_HWCAP);
-  return {.neon = (bits & kAsimd) != 0, .dot_product = (bits & kAsimdDotProduct) != 0};
+  return {.neon = (bits & kAsimd) != 0,
+          .dot_product = (bits & kAsimdDotProduct) != 0,
+          .matrices = (getauxval(AT_HWCAP2) & kInt8Matrices) != 0};
 #elif defined(__linux__) && defined(__arm__)
   constexpr unsigned long kNeon = 1 << 12;
   return {.neon = (getauxval(AT_HWCAP) & kNeon) != 0};
 #elif defined(__APPLE__) && defined(__aarch64__)
-  return {.neon = true, .dot_product = system_has("hw.optional.arm.FEAT_DotProd")};
+  return {.neon = true,
+          .dot_product = system_has("hw.optional.arm.FEAT_DotProd"),
+          .matrices = system_has("hw.optional.arm.FEAT_I8MM")};
 #elif defined(_WIN32) && defined(__aarch64__)
   return {.neon = true, .dot_product = IsProcessorFeaturePresent(PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE) != 0};
 #elif defined(__ARM_NEON)

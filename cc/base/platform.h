@@ -25,7 +25,7 @@ bool saves_avx512_on_demand();
 
 // An ARM processor tells its features only to the operating system.
 struct ArmFeatures {
-  bool neon = false, dot_product = false;
+  bool neon = false, dot_product = false, matrices = false;
 };
 ArmFeatures arm_features();
 

@@ -113,6 +113,23 @@ const WindowKernels& window_kernels(int64_t vector_bytes) {
   return *chosen;
 }
 
+double runtime_int8_advantage() {
+  struct Advantage {
+    Features with, without;
+    double factor;
+  };
+  // By the instructions' peak rates, from the greatest on.
+  constexpr Advantage kAdvantages[] = {
+      {kAmxInt8, 0, 4}, {kAvxVnni, kAvx512Vnni, 4}, {kAvx512, kAvx512Vnni, 2}, {kNeonMatrices, 0, 2}};
+  // TFLITE_OPS_ISA stands for a processor that has no more.
+  static const Features features =
+      allowed().size() < supported().size() ? allowed().back().needs : cpu_features();
+  for (const auto& [with, without, factor] : kAdvantages) {
+    if ((features & with) && !(features & without)) return factor;
+  }
+  return 1;
+}
+
 const char* supported_isas() {
   static const std::string names = [] {
     std::string list;

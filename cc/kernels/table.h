@@ -23,6 +23,10 @@ const FrameKernels& frame_kernels();
 // Of those, the best with vectors of at most `vector_bytes`, or else the narrowest.
 const WindowKernels& window_kernels(int64_t vector_bytes = INT64_MAX);
 
+// How many times as fast as ours the runtime's int8 products may be, with features that our kernels do not
+// use.
+double runtime_int8_advantage();
+
 // The names that TFLITE_OPS_ISA may take on this processor, from the least on and separated by spaces.
 const char* supported_isas();
 

@@ -7,6 +7,7 @@
 #include "fusion/rules.h"
 #include "kernels/table.h"
 #include "layers/list.h"
+#include "ops/quantized/conv.h"
 #include "tflite/context.h"
 #include "tflite/options.h"
 
@@ -77,6 +78,11 @@ class ConvLayer final : public Layer {
     const Shape& input = tensors.shape(node.inputs[0]);
     const ConvSpec spec = spec_of(node, tensors);
     work.products = static_cast<double>(input[kBatch]) * spec.products();
+    // XNNPACK multiplies uint8, whose weights have a zero point, about as fast as floats.
+    if (tensors.spec(node.inputs[1]).type == Type::kInt8) {
+      work.products *= QuantizedConv::relative_cost(spec);
+      if (kind_ != ConvKind::kDepthwise) work.products /= runtime_int8_advantage();
+    }
     // XNNPACK computes the outputs of each input channel alone, in a tile of two vectors that is mostly
     // empty.
     const int64_t multiplier = kind_ == ConvKind::kDepthwise ? spec.channels / input[kChannels] : 1;

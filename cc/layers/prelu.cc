@@ -13,7 +13,10 @@ class PreluLayer final : public Layer {
   }
 
   Work unfused_work(const Node& node, const Tensors& tensors) const override {
-    return pass_over(tensors, node);
+    // XNNPACK has no quantized one, and the runtime's own takes several cycles over each value.
+    constexpr double kQuantizedPasses = 32;
+    return {.bytes = pass_over(tensors, node).bytes *
+                     (tensors.spec(node.inputs[0]).is_quantized() ? kQuantizedPasses : 1)};
   }
 
   Numbers numbers(const Node& node, const Tensors& tensors) const override {

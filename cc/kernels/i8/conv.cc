@@ -9,6 +9,12 @@ namespace {
 // With more, there would be too few registers for their addresses.
 constexpr int kMostPixels = 8;
 
+// Whether there are registers to read each pixel a turn before its use.
+constexpr bool kReadsAhead = kRegisters > 16;
+
+template <class Products>
+constexpr int kStepBytes = Products::kParts * sizeof(typename Products::Weights);
+
 static_assert(I8ConvForm::kMostVectors * kLanes <= kMostBlockLanes);
 
 template <class Products, int Vectors, int Pixels>
@@ -30,11 +36,11 @@ struct Tile {
       const Line& line = run.lines[piece->line];
       const auto stride = static_cast<ptrdiff_t>(line.stride);
       const uint8_t* input = line.input + (pixel * stride + piece->offset);
-      const char* end = weights + piece->steps * (Vectors * sizeof(Weights));
+      const char* end = weights + piece->steps * (Vectors * kStepBytes<Products>);
       do {
         step(sums, input, stride, weights);
         input += spacing;
-        weights += Vectors * sizeof(Weights);
+        weights += Vectors * kStepBytes<Products>;
       } while (weights != end);
     }
     if (run.is_steep) [[unlikely]] {
@@ -50,10 +56,16 @@ struct Tile {
 
   [[gnu::always_inline]] static void step(Sums (&sums)[kSums], const uint8_t* input, ptrdiff_t stride,
                                           const char* weights) {
+    auto next = Products::inputs(input);
+    Weights weight[Vectors * Products::kParts];
     TFLITE_OPS_UNROLL
-    for (int i = 0; i < kSums; ++i) {
-      sums[i] = Products::add(sums[i], Products::inputs(input + i / Vectors * stride, i % Vectors),
-                              read<Weights>(weights + i % Vectors * sizeof(Weights)));
+    for (int i = 0; i < Vectors * Products::kParts; ++i)
+      weight[i] = read<Weights>(weights + i * sizeof(Weights));
+    TFLITE_OPS_UNROLL
+    for (int pixel = 0; pixel < Pixels; ++pixel) {
+      const auto inputs = kReadsAhead ? next : Products::inputs(input + pixel * stride);
+      if (pixel + 1 < Pixels) next = Products::inputs(input + (pixel + 1) * stride);
+      Products::template add<Vectors>(sums + pixel * Vectors, inputs, weight);
     }
   }
 
@@ -67,7 +79,7 @@ struct Tile {
 template <class Products, int Vectors>
 void convolve(const I8ConvRun& run) {
   // As many sums as the registers hold beside the weights, in an even number of pixels.
-  constexpr int kWeightRegisters = Vectors * ceil_div(sizeof(typename Products::Weights), kVectorBytes);
+  constexpr int kWeightRegisters = Vectors * ceil_div(kStepBytes<Products>, kVectorBytes);
   constexpr int kRoom = kRegisters - kWeightRegisters - Products::kSpareRegisters;
   constexpr int kPixels = lesser(kRoom / Vectors / 2 * 2, kMostPixels);
   int64_t pixel = Tile<Products, Vectors, kPixels>::sweep(run, run.pixels.begin);
@@ -89,7 +101,7 @@ constexpr I8ConvKernel* kernel_if_useful() {
 template <class Products, int Inputs>
 void pack_step(const int16_t* weights, char* packed) {
   using Weight = typename Products::Weight;
-  Weight placed[sizeof(typename Products::Weights) / sizeof(Weight)] = {};
+  Weight placed[kStepBytes<Products> / sizeof(Weight)] = {};
   for (int lane = 0; lane < kLanes; ++lane) {
     for (int input = 0; input < Inputs; ++input)
       placed[Products::place(lane, input)] = static_cast<Weight>(weights[lane * Inputs + input]);
@@ -101,8 +113,9 @@ template <class Products, int Inputs>
 constexpr I8ConvForm kForm = {
     .kernels = {nullptr, kernel_if_useful<Products, 1>(), kernel_if_useful<Products, 2>(),
                 kernel_if_useful<Products, 3>(), kernel_if_useful<Products, 4>()},
+    .cost = Products::kCost,
     .largest_weight = Products::kLargestWeight,
-    .step_bytes = sizeof(typename Products::Weights),
+    .step_bytes = kStepBytes<Products>,
     .pack_step = pack_step<Products, Inputs>};
 
 }  // namespace

@@ -83,6 +83,7 @@ struct I8ConvForm {
   static constexpr int kMostVectors = 4;
 
   I8ConvKernel* kernels[kMostVectors + 1];  // By the vectors of a block. Some are null.
+  double cost;                              // Of a product, in those of a float convolution.
   int largest_weight;                       // With which no sum inside a step saturates.
   int step_bytes;                           // Of one vector's packed weights.
   // Takes the weights of one vector and step, lane after lane.

@@ -51,7 +51,7 @@ Blocking cut(const ConvSpec& spec, Reading reading, int64_t merged, int vectors)
   const int64_t channels = merged * spec.channels;
   for (int64_t done = 0; done < channels; done += vectors * lanes) {
     auto fewest = static_cast<int>(std::min<int64_t>(ceil_div(channels - done, lanes), vectors));
-    while (!blocking.form().kernels[fewest]) ++fewest;
+    while (!form_of(reading).kernels[fewest]) ++fewest;
     Block block = {.channel = std::min(done, channels - fewest * lanes), .vectors = fewest};
     block.slots = find_slots(spec, blocking, block);
     blocking.blocks.push_back(std::move(block));
@@ -85,9 +85,8 @@ Blocking Blocking::cheapest(const ConvSpec& spec) {
   Blocking best{};
   double least = std::numeric_limits<double>::infinity();
   const auto consider = [&](Reading reading, int64_t merged) {
-    const I8ConvForm& form = Blocking{reading}.form();
     for (int vectors = I8ConvForm::kMostVectors; vectors > 0; --vectors) {
-      if (!form.kernels[vectors] || vectors * lanes > merged * spec.channels) continue;
+      if (!form_of(reading).kernels[vectors] || vectors * lanes > merged * spec.channels) continue;
       Blocking blocking = cut(spec, reading, merged, vectors);
       const double cost = cost_of(spec, blocking);
       if (cost >= least) continue;
@@ -105,7 +104,7 @@ Blocking Blocking::cheapest(const ConvSpec& spec) {
   }
 }
 
-const I8ConvForm& Blocking::form() const {
+const I8ConvForm& form_of(Reading reading) {
   return reading == Reading::kShared ? i8_kernels().shared : i8_kernels().own;
 }
 

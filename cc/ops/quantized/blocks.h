@@ -15,6 +15,8 @@ namespace tflite_ops {
 // The input that an output reads with this tap of the kernel, which may lie in the padding.
 std::optional<int64_t> input_of(ConvKind kind, const ConvAxis& axis, int64_t output, int64_t tap);
 
+const I8ConvForm& form_of(Reading reading);
+
 // Where in the sources' rows a step reads, for the first merged pixel.
 struct Slot {
   size_t source;
@@ -39,7 +41,6 @@ struct Span {
 struct Blocking {
   static Blocking cheapest(const ConvSpec& spec);
 
-  const I8ConvForm& form() const;
   int inputs_per_step() const { return reading == Reading::kShared ? kSharedInputs : 1; }
 
   // Replaces `spans` by those of a channel of the merged pixel, in one row of the kernel.

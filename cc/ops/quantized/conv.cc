@@ -10,7 +10,7 @@ namespace tflite_ops {
 QuantizedConv::QuantizedConv(ConvSpec spec, const QuantizedOperands& operands)
     : spec_(std::move(spec)),
       blocking_(Blocking::cheapest(spec_)),
-      form_(blocking_.form()),
+      form_(form_of(blocking_.reading)),
       epilogue_(spec_, operands, blocking_.merged * spec_.channels),
       lanes_(i8_kernels().lanes) {
   const int64_t phases = spec_.kind == ConvKind::kTransposed ? std::min(spec_.y.stride, spec_.y.output) : 1;
@@ -26,7 +26,7 @@ QuantizedConv::QuantizedConv(ConvSpec spec, const QuantizedOperands& operands)
 }
 
 double QuantizedConv::relative_cost(const ConvSpec& spec) {
-  return spec.kind == ConvKind::kDepthwise ? 1 : 0.25;
+  return form_of(spec.kind == ConvKind::kDepthwise ? Reading::kOwn : Reading::kShared).cost;
 }
 
 void QuantizedConv::add_phase(int64_t first_row, const QuantizedOperands& operands) {

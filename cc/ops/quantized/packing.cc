@@ -112,7 +112,7 @@ class Packer {
 
   // Packs as much of each weight as the kernel takes, and leaves the rest.
   void take_step(std::span<int16_t> weights) {
-    const I8ConvForm& form = blocking_.form();
+    const I8ConvForm& form = form_of(blocking_.reading);
     const auto largest = static_cast<int16_t>(form.largest_weight);
     int16_t taken[kMostBlockLanes * kSharedInputs];
     for (size_t i = 0; i < weights.size(); ++i) {
