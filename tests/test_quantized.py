@@ -2,15 +2,17 @@
 
 from collections import Counter
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
 from layer_reference import resize_bilinear
 from quantized_graphs import Quantizer, apart, computed, written
 from running import load, run
+from skimage import data
 from test_layers import CHANNELS, RandomGraph, noise
 
-from tflite_ops.graph import read_model, table
+from tflite_ops.graph import ModelBuilder, Quantization, read_model, table
 from tflite_ops.graph.builder.base import result
 from tflite_ops.reasons import why_left
 from tflite_ops.runtime import interpreter_module
@@ -91,11 +93,15 @@ def quantized_graph(runtime, seed, dtype, shape=None):
     return graph, quantizer.input_for(graph)
 
 
+def on_reference_kernels(runtime, model):
+    kernels = interpreter_module(runtime).OpResolverType.BUILTIN_REF
+    return load(model, runtime, "unfused", experimental_op_resolver_type=kernels)
+
+
 def by_reference_kernels(runtime, graph, values):
     """What each node gives, for the inputs that it has in `values`."""
     model, sources = apart(graph)
-    kernels = interpreter_module(runtime).OpResolverType.BUILTIN_REF
-    interpreter = load(model, runtime, "unfused", experimental_op_resolver_type=kernels)
+    interpreter = on_reference_kernels(runtime, model)
     results = dict(zip(computed(graph), run(interpreter, *(values[x] for x in sources)), strict=True))
     for node in graph.nodes:
         # For int8 that kernel rounds its scale to 10 bits, so its positions drift. XNNPACK's do not.
@@ -145,3 +151,40 @@ def test_so_it_is_for_layers_that_run_ahead_into_rings(runtime, dtype):
             graph, x = quantized_graph(runtime, seed, dtype, shape=(1, 280 + 2 * seed, 300, 16))
             ran += check(runtime, graph, x, threads=1 + seed % 2)
     assert "CONV_2D" in ran
+
+
+def test_an_int8_file_that_release_0_1_wrote_still_runs(runtime, way):
+    """It has MUL, ADD and SUB for a PRELU, and a DEPTH_TO_SPACE. Never write it again."""
+    model = (Path(__file__).parent / "data/int8_release_0_1.tflite").read_bytes()
+    x = noise((1, 8, 8, 3))
+    [got], [expected] = run(load(model, runtime, way), x), run(on_reference_kernels(runtime, model), x)
+    assert np.abs(got - expected).mean() < 0.03 * expected.std()
+
+
+@pytest.mark.parametrize("name", ["deeplabv3_mnv2_dm05_pascal_quant", "deeplab_aiseg_quant513"])
+def test_a_deeplab_in_uint8_is_taken_whole_and_finds_what_the_runtime_finds(runtime, shared, name):
+    model = (shared / f"models/zoo/{name}.tflite").read_bytes()
+    x = np.pad(data.astronaut(), [(0, 1), (0, 1), (0, 0)], "edge")[None]
+    interpreter = load(model, runtime)
+    [got], [expected] = run(interpreter, x), run(load(model, runtime, "stock", xnnpack=False), x)
+    assert why_left(interpreter) == {}
+    assert 0.2 < np.mean(expected > 0) < 0.8
+    assert np.mean(got == expected) > 0.98
+
+
+@pytest.mark.parametrize(
+    ("weights", "reason"),
+    [
+        (Quantization((0.1,), (3,)), "its int8 weights have a zero point"),
+        (
+            Quantization((0.1, 0.2), (0, 0), 3),
+            "its weights have neither one scale, nor one for each output channel",
+        ),
+    ],
+)
+def test_weights_whose_meaning_is_in_doubt_stay_with_the_runtime(runtime, weights, reason):
+    net = ModelBuilder()
+    x = net.input((1, 4, 4, 2), "int8", quantization=Quantization((0.1,), (0,)))
+    kernel = net.constant(np.ones((2, 1, 1, 2)), "int8", quantization=weights)
+    model = net.build(net.conv2d(net.max_pool_with_argmax(x)[0], kernel))
+    assert why_left(load(model, runtime, xnnpack=False)) == {1: reason}

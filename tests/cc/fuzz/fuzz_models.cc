@@ -18,6 +18,10 @@ Model make_op(Choices& choices) {
   return choices.one_in(4) ? random_transposed_conv(choices, 6) : random_pair(choices, 8);
 }
 
+Model make_network(Choices& choices) {
+  return choices.one_in(3) ? random_quantized_network(choices, 6) : random_network(choices, 6);
+}
+
 // Empty if there is none.
 std::string problem_in_running(Runtime& runtime, bool is_damaged) {
   const bool ran = runtime.run();
@@ -32,7 +36,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const size_t head = std::min<size_t>(size, kDamageBytes);
   Choices harm(data, head);
   Choices choices(data + head, size - head);
-  Model model = FUSED ? random_network(choices, 6) : make_op(choices);
+  Model model = FUSED ? make_network(choices) : make_op(choices);
   const Way way =
       FUSED ? Way::kFusingDelegate : harm.of({Way::kRegistration, Way::kDelegate, Way::kFusingDelegate});
   const int faults = harm.between(0, kMostFaults);

@@ -17,6 +17,9 @@ Model random_transposed_conv(Choices& choices, int size);
 // Our ops among the builtin ones that the delegate fuses.
 Model random_network(Choices& choices, int size);
 
+// The same in int8 or uint8, with scales that leave no rounding in doubt.
+Model random_quantized_network(Choices& choices, int size);
+
 // Changes one shape, type, option, index or connection to something arbitrary.
 void damage(Choices& choices, Model& model);
 
