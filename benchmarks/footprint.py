@@ -1,4 +1,4 @@
-"""Load time and peak memory against stock LiteRT, each in a new process: python benchmarks/footprint.py
+"""Load time and peak memory against stock LiteRT, each in a new process: python benchmarks/footprint.py [NAME...]
 
 Load time runs from the file's path to allocated tensors. Memory is what that and two frames add to the
 process's peak. The hair model is also resized to ten times its pixels, to show how both costs grow.
@@ -6,6 +6,7 @@ process's peak. The hair model is also resized to ten times its pixels, to show 
 
 import multiprocessing
 import re
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -56,11 +57,11 @@ def main() -> None:
         tempfile.NamedTemporaryFile() as file,
         multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool,
     ):
-        for name, shape in CASES:
-            Path(file.name).write_bytes(MODELS[name]())
+        for name, shape in [(name, None) for name in sys.argv[1:]] or CASES:
+            Path(file.name).write_bytes(MODELS.get(name, Path(name).read_bytes)())
             runs = [pool.apply(measure, (file.name, shape, ours)) for ours in (False, True) * 3]
             stock, ours = (map(min, zip(*runs[side::2], strict=True)) for side in (0, 1))
-            title = f"{name} at {shape[1]}x{shape[2]}" if shape else name
+            title = f"{name} at {shape[1]}x{shape[2]}" if shape else Path(name).stem
             print(f"{title:>24}", *(f"{a:8.1f} /{b:7.1f}" for a, b in zip(stock, ours, strict=True)))
 
 

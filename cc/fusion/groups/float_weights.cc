@@ -21,11 +21,15 @@ std::vector<float> weights_of(const ConvGroup& conv, const Tensors& tensors) {
   std::vector<float> weights = tensors.values(conv.weights, real_channels(conv));
   if (conv.has_outputs_last) return transposed(weights, real_channels(conv));
   if (conv.kept_inputs.empty()) return weights;
-  std::vector<float> kept;
-  for (size_t i = 0; i < weights.size(); ++i) {
-    if (conv.kept_inputs[i % conv.kept_inputs.size()]) kept.push_back(weights[i]);
+  auto kept = weights.begin();
+  for (auto weight = weights.begin(); weight != weights.end();) {
+    for (bool is_kept : conv.kept_inputs) {
+      *kept = *weight++;
+      kept += is_kept;
+    }
   }
-  return kept;
+  weights.erase(kept, weights.end());
+  return weights;
 }
 
 std::vector<float> bias_of(const ConvGroup& conv, const Tensors& tensors) {

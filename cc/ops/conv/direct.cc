@@ -1,6 +1,7 @@
 #include "ops/conv/direct.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "kernels/table.h"
 
@@ -113,7 +114,8 @@ void DirectConv::pack_channel(const Part& part, int64_t channel, const float* we
   const int64_t depth = spec_.tap_depth();
   // Each further pixel of a transposed convolution's merged ones meets the next column of the kernel.
   const int64_t shift = depthwise ? 0 : channel / spec_.channels;
-  int64_t lane = 0;
+  const int fold_bits = std::countr_zero<uint64_t>(tiling_.fold);
+  int64_t before = 0;  // The weights of the taps so far.
   for (int64_t j = 0; j < part.y.taps; ++j) {
     for (int64_t i = 0; i < part.x.taps; ++i) {
       const int64_t y = part.y.first_weight + j * part.y.weight_step;
@@ -121,12 +123,14 @@ void DirectConv::pack_channel(const Part& part, int64_t channel, const float* we
       const int64_t cell = y * spec_.x.kernel + x;
       const int64_t first = depthwise ? cell * spec_.channels + output
                                       : (output * spec_.y.kernel * spec_.x.kernel + cell) * depth;
-      for (int64_t input = 0; input < depth; ++input) {
-        if (x >= 0 && x < spec_.x.kernel) lanes[lane] = weights[first + input];
-        if (++lane < tiling_.fold) continue;
-        lane = 0;
-        lanes += tiling_.block_lanes;
+      if (x >= 0 && x < spec_.x.kernel) {
+        for (int64_t input = 0; input < depth; ++input) {
+          const int64_t place = before + input;
+          lanes[(place >> fold_bits) * tiling_.block_lanes + (place & (tiling_.fold - 1))] =
+              weights[first + input];
+        }
       }
+      before += depth;
     }
   }
 }
