@@ -1,4 +1,6 @@
-"""Load time and peak memory against stock LiteRT, each in a new process: python benchmarks/footprint.py [NAME...]
+"""Load time and peak memory against stock LiteRT, each in a new process.
+
+    python benchmarks/footprint.py [NAME or FILE...]
 
 Load time runs from the file's path to allocated tensors. Memory is what that and two frames add to the
 process's peak. The hair model is also resized to ten times its pixels, to show how both costs grow.
