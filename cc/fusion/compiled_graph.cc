@@ -113,8 +113,8 @@ void CompiledGraph::run(const std::vector<void*>& data) {
         run_step(*steps_[stage.begin], memory, {0, stage.bands});
       });
     } else {
-      threads.run(stage.bands, stage.bands_per_task,
-                  [&](Range bands, int thread) { run_task(stage, data, bands, thread); });
+      threads.run(stage.threads * stage.tasks_per_thread(), 1,
+                  [&](Range task, int thread) { run_task(stage, data, stage.bands_of(task.begin), thread); });
     }
     const double end = seconds_now();
     report_[s].seconds += end - start;

@@ -16,7 +16,7 @@ constexpr int64_t kMostBands = 1 << 14;
 // Thicker slabs gain nothing.
 constexpr int64_t kThickestSlab = 14;
 
-// Tasks are whole slabs, so with fewer they would be too unequal.
+// With fewer, the rings would hold most of a task's rows.
 constexpr int64_t kLeastSlabsPerTask = 4;
 
 // Rings that overflow the cache still beat a whole tensor this many times their size.
@@ -49,12 +49,14 @@ class Planner {
     if (best.lead_ins.empty()) return stage;
     int64_t slab = std::clamp<int64_t>(best.bands / (kLeastSlabsPerTask * threads_), 1, kThickestSlab);
     while (size_rings(best, slab) > profile().caches.slab_bytes && slab > 1) --slab;
-    // Whole slabs, since the rings were sized for those.
-    best.bands_per_task = round_up(ceil_div(best.bands, threads_), slab);
+    best.bands_per_task = bands_per_task(best);
     return best;
   }
 
  private:
+  // Each task starts by computing a halo, so each thread has only one.
+  int64_t bands_per_task(const Stage& stage) const { return ceil_div(stage.bands, threads_); }
+
   // The stage with the step before it as a lead-in, if that can be one.
   std::optional<Stage> with_one_more(Stage stage) const {
     if (stage.begin == 0 || stage.lead_ins.size() == Stage::kMostLeadIns) return std::nullopt;
@@ -95,8 +97,10 @@ class Planner {
     stage.bands_per_slab = slab;
     for (LeadIn& lead_in : stage.lead_ins) lead_in.ring_rows = 1;
     Range needs[Stage::kMostLeadIns];
-    for (int64_t first = 0; first < stage.bands; first += slab) {
-      find_needs(steps_, stage, {first, std::min(first + slab, stage.bands)}, needs);
+    for (Range bands{}; bands.end < stage.bands;) {
+      const int64_t task_end = std::min(round_up(bands.end + 1, bands_per_task(stage)), stage.bands);
+      bands = {bands.end, std::min(bands.end + slab, task_end)};
+      find_needs(steps_, stage, bands, needs);
       for (size_t i = 0; i < stage.lead_ins.size(); ++i) {
         const auto rows =
             static_cast<uint64_t>(needs[i].size() * steps_[stage.begin + i]->writes[0].reach.step);

@@ -120,9 +120,11 @@ StagePlan plan_stages(const Tensors& tensors, const Steps& steps, int threads) {
   plan.threads = cycles < profile().costs.least_threaded_cycles ? 1 : threads;
   plan.stages = with_lead_ins(tensors, steps, plan.stages, plan.threads);
   for (Stage& stage : plan.stages) {
-    if (!stage.lead_ins.empty()) continue;
-    stage.bands_per_task = bands_per_task(tensors, steps, stage, plan.threads);
-    stage.bands_per_slab = stage.bands_per_task;
+    if (stage.lead_ins.empty()) {
+      stage.bands_per_task = bands_per_task(tensors, steps, stage, plan.threads);
+      stage.bands_per_slab = stage.bands_per_task;
+    }
+    stage.threads = stage.bands_per_task < stage.bands ? plan.threads : 1;
   }
   return plan;
 }

@@ -22,9 +22,19 @@ struct Stage {
   size_t begin, end;  // Its steps.
   int64_t bands;  // How many equal bands all but its lead-ins can be cut into; 0 for a step that has none.
   std::vector<LeadIn> lead_ins;  // Its first steps.
+  int threads = 1;               // That share its bands.
   int64_t bands_per_task = 1;    // What a thread takes at once,
   int64_t bands_per_slab = 1;    // and what of that goes through the steps at once.
   int64_t column_shares = 1;     // With more, it has one step and one band, and these are its tasks.
+
+  // Each thread's tasks cover the same part of the image in every stage, so that its rows stay in its cache.
+  int64_t tasks_per_thread() const { return ceil_div(ceil_div(bands, threads), bands_per_task); }
+  Range bands_of(int64_t task) const {
+    const int64_t each = ceil_div(bands, threads);
+    const int64_t thread = task / tasks_per_thread();
+    const int64_t first = thread * each + task % tasks_per_thread() * bands_per_task;
+    return {first, lesser(first + bands_per_task, lesser((thread + 1) * each, bands))};
+  }
 
   bool is_lead_in(size_t step) const { return step < begin + lead_ins.size(); }
 
