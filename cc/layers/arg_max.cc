@@ -2,6 +2,7 @@
 #include "fusion/fuser.h"
 #include "fusion/groups/row_map.h"
 #include "kernels/f32/kernels.h"
+#include "kernels/i8/kernels.h"
 #include "kernels/table.h"
 #include "layers/list.h"
 
@@ -22,9 +23,22 @@ class ArgMaxLayer final : public Layer {
     return {.bytes = kPasses * pass_over(tensors, node).bytes};
   }
 
+  Numbers numbers(const Node& node, const Tensors& tensors) const override {
+    return kLevelArgMaxChannels.contains(tensors.channels(node.inputs[0])) ? Numbers::kLevels
+                                                                           : Numbers::kReals;
+  }
+
   void fuse(const Node& node, Fuser& fuser) const override {
     const Shape shape = fuser.tensors().shape(node.inputs[0]);
-    ArgMaxKernel* kernel = f32_kernels().arg_max(fuser.tensors().spec(node.outputs[0]).type);
+    const Type type = fuser.tensors().spec(node.outputs[0]).type;
+    if (fuser.tensors().spec(node.inputs[0]).is_quantized()) {
+      const auto map = [kernel = i8_kernels().arg_max, shape, type](const void* scores, void* classes,
+                                                                    void*) {
+        kernel(static_cast<const uint8_t*>(scores), shape[kWidth], shape[kChannels], type, classes);
+      };
+      return fuser.add(RowMapGroup("argmax", node.inputs[0], map), node);
+    }
+    ArgMaxKernel* kernel = f32_kernels().arg_max(type);
     const auto map = [kernel, shape](const void* scores, void* classes, void*) {
       kernel(static_cast<const float*>(scores), shape[kWidth], shape[kChannels], classes);
     };

@@ -9,5 +9,6 @@ QuantizeKernel quantize;
 DequantizeKernel dequantize;
 FlipKernel flip;
 LookUpKernel look_up;
+LevelArgMaxKernel arg_max_of_levels;
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

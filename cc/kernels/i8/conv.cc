@@ -6,12 +6,6 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-// With more, there would be too few registers for their addresses.
-constexpr int kMostPixels = 8;
-
-// Whether there are registers to read each pixel a turn before its use.
-constexpr bool kReadsAhead = kRegisters > 16;
-
 template <class Products>
 constexpr int kStepBytes = Products::kParts * sizeof(typename Products::Weights);
 
@@ -56,17 +50,11 @@ struct Tile {
 
   [[gnu::always_inline]] static void step(Sums (&sums)[kSums], const uint8_t* input, ptrdiff_t stride,
                                           const char* weights) {
-    auto next = Products::inputs(input);
     Weights weight[Vectors * Products::kParts];
     TFLITE_OPS_UNROLL
     for (int i = 0; i < Vectors * Products::kParts; ++i)
       weight[i] = read<Weights>(weights + i * sizeof(Weights));
-    TFLITE_OPS_UNROLL
-    for (int pixel = 0; pixel < Pixels; ++pixel) {
-      const auto inputs = kReadsAhead ? next : Products::inputs(input + pixel * stride);
-      if (pixel + 1 < Pixels) next = Products::inputs(input + (pixel + 1) * stride);
-      Products::template add<Vectors>(sums + pixel * Vectors, inputs, weight);
-    }
+    Products::template add<Vectors, Pixels>(sums, {input, stride}, weight);
   }
 
   // Computes whole tiles from `pixel` on, and returns the first pixel left over.
@@ -78,11 +66,11 @@ struct Tile {
 
 template <class Products, int Vectors>
 void convolve(const I8ConvRun& run) {
-  // As many sums as the registers hold beside the weights, in an even number of pixels.
-  constexpr int kWeightRegisters = Vectors * ceil_div(kStepBytes<Products>, kVectorBytes);
-  constexpr int kRoom = kRegisters - kWeightRegisters - Products::kSpareRegisters;
-  constexpr int kPixels = lesser(kRoom / Vectors / 2 * 2, kMostPixels);
+  constexpr int kPixels = Products::template kPixels<Vectors>;
   int64_t pixel = Tile<Products, Vectors, kPixels>::sweep(run, run.pixels.begin);
+  if constexpr (kPixels > 8) {
+    if (run.pixels.end - pixel >= 8) pixel = Tile<Products, Vectors, 8>::sweep(run, pixel);
+  }
   if (run.pixels.end - pixel >= 4) pixel = Tile<Products, Vectors, 4>::sweep(run, pixel);
   if (run.pixels.end - pixel >= 2) pixel = Tile<Products, Vectors, 2>::sweep(run, pixel);
   if (run.pixels.end - pixel >= 1) Tile<Products, Vectors, 1>::sweep(run, pixel);
@@ -130,6 +118,7 @@ extern constexpr I8Kernels kI8Kernels = {
     .dequantize = dequantize,
     .flip = flip,
     .look_up = look_up,
+    .arg_max = arg_max_of_levels,
 };
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

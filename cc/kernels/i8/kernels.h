@@ -98,6 +98,11 @@ using FlipKernel = void(const uint8_t* input, uint8_t* output, int64_t count);
 // Replaces each byte by its entry in a table of 256.
 using LookUpKernel = void(const uint8_t* table, const uint8_t* input, uint8_t* output, int64_t count);
 
+// Gives the first of each pixel's highest levels, as int32 or int64.
+constexpr Range kLevelArgMaxChannels = {8, UINT8_MAX + 2};
+using LevelArgMaxKernel = void(const uint8_t* scores, int64_t pixels, int64_t channels, Type type,
+                               void* classes);
+
 struct I8Kernels {
   Type levels;  // Int8 or uint8, whichever the processor multiplies. The kernels know no other.
   int lanes;    // Of a vector of sums.
@@ -108,6 +113,7 @@ struct I8Kernels {
   DequantizeKernel* dequantize;
   FlipKernel* flip;
   LookUpKernel* look_up;
+  LevelArgMaxKernel* arg_max;
 };
 
 }  // namespace tflite_ops

@@ -42,18 +42,21 @@ void quantize(const float* input, uint8_t* output, int64_t count, Quantization t
 }
 
 void dequantize(const uint8_t* input, float* output, int64_t count, Quantization from) {
-  map_row<2 * kLanes>(input, output, count, [&](const uint8_t* levels, float* to) TFLITE_OPS_INLINE {
+  map_row<kVectorBytes>(input, output, count, [&](const uint8_t* levels, float* to) TFLITE_OPS_INLINE {
+    constexpr int kVectors = kVectorBytes / kLanes;
+    Floats counts[kVectors];
+    TFLITE_OPS_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
 #ifdef __ARM_NEON
-    const Counts counts =
-        counts_of(load<Vec<Level, 2 * kLanes>>(levels), static_cast<int16_t>(from.zero_point));
-    const Sums low = Sums(vmovl_s16(vget_low_s16(int16x8_t(counts))));
-    const Sums high = Sums(vmovl_s16(vget_high_s16(int16x8_t(counts))));
+      const auto pair = int16x8_t(counts_of(read<Vec<Level, 2 * kLanes>>(levels + v / 2 * 2 * kLanes),
+                                            static_cast<int16_t>(from.zero_point)));
+      counts[v] = convert<float>(Sums(vmovl_s16(v % 2 ? vget_high_s16(pair) : vget_low_s16(pair))));
 #else
-    const Sums low = load_widened(levels) - from.zero_point;
-    const Sums high = load_widened(levels + kLanes) - from.zero_point;
+      counts[v] = convert<float>(load_widened(levels + v * kLanes) - from.zero_point);
 #endif
-    store(to, convert<float>(low) * from.scale);
-    store(to + kLanes, convert<float>(high) * from.scale);
+    }
+    TFLITE_OPS_UNROLL
+    for (int v = 0; v < kVectors; ++v) store(to + v * kLanes, counts[v] * from.scale);
   });
 }
 
@@ -93,6 +96,34 @@ void look_up(const uint8_t* table, const uint8_t* input, uint8_t* output, int64_
 #else
   for (int64_t i = 0; i < count; ++i) output[i] = table[input[i]];
 #endif
+}
+
+// A key has a level in its upper byte, and in its lower one a rank that falls with the channel.
+void arg_max_of_levels(const uint8_t* scores, int64_t pixels, int64_t channels, Type type, void* classes) {
+  constexpr int kPart = kLevelArgMaxChannels.begin;
+  using Bytes = Vec<uint8_t, 2 * kPart>;
+  using Keys = Vec<std::conditional_t<std::is_signed_v<Level>, int16_t, uint16_t>, kPart>;
+  const auto keys_at = [](const uint8_t* levels, Bytes ranks) TFLITE_OPS_INLINE {
+    return Keys(shuffle<Interleave<0>>(ranks, Bytes(Vec<uint64_t, 2>{read<uint64_t>(levels)})));
+  };
+  const Bytes first_ranks = generate<Bytes>([](int i) { return UINT8_MAX - i; });
+  // The last part overlaps the one before it.
+  const int64_t last = channels - kPart;
+  const Bytes last_ranks = first_ranks - static_cast<uint8_t>(last);
+  for (int64_t pixel = 0; pixel < pixels; ++pixel, scores += channels) {
+    Keys best = keys_at(scores + last, last_ranks);
+    Bytes ranks = first_ranks;
+    for (int64_t channel = 0; channel < last; channel += kPart, ranks -= kPart)
+      best = greater(best, keys_at(scores + channel, ranks));
+    best = greater(best, __builtin_shufflevector(best, best, 4, 5, 6, 7, 0, 1, 2, 3));
+    best = greater(best, __builtin_shufflevector(best, best, 2, 3, 0, 1, 6, 7, 4, 5));
+    const uint8_t channel = static_cast<uint8_t>(~greater(best[0], best[1]));
+    if (type == Type::kInt32) {
+      static_cast<int32_t*>(classes)[pixel] = channel;
+    } else {
+      static_cast<int64_t*>(classes)[pixel] = channel;
+    }
+  }
 }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA
