@@ -53,6 +53,9 @@ build_tests() {
 # run_ctest NAME CTEST_OPTION...
 run_ctest() { ctest --test-dir "$work/$1" --output-on-failure --no-tests=error --timeout 900 "${@:2}"; }
 
+# uv's own -q would hide the compiler's errors too.
+uv_build() { uv build -C build.tool-args=--quiet -C cmake.define.TFLITE_OPS_WERROR=ON "$@"; }
+
 # The compiler is conda-forge's, since it builds against glibc 2.17 and Debian's against its own 2.36.
 _make_wheel() {
   local arch=$1 out=$work/wheel-$1 platform=${1/x86_64/64}
@@ -63,7 +66,7 @@ _make_wheel() {
   rm -rf "$out"
   # uv makes the sdist, and then the wheel from that.
   CXX=$work/conda/gcc-$arch/bin/$arch-conda-linux-gnu-g++ LDFLAGS="-static-libstdc++ -Wl,--gc-sections" \
-    _PYTHON_HOST_PLATFORM=linux-$arch uv build -q --out-dir "$out/plain" -C cmake.define.TFLITE_OPS_WERROR=ON \
+    _PYTHON_HOST_PLATFORM=linux-$arch uv_build --out-dir "$out/plain" \
     -C cmake.define.CMAKE_SYSTEM_NAME=Linux -C "cmake.define.CMAKE_SYSTEM_PROCESSOR=$arch"
   # This compiler writes its own folder into the library's search path.
   "$work/tools/bin/wheel" unpack --dest "$out/unpacked" "$out"/plain/*.whl
@@ -83,7 +86,7 @@ zig_wheel() {
   local out=$work/wheel-$1
   need_tools
   rm -rf "$out"
-  ZIG_TARGET=$1 uv build -q --wheel --out-dir "$out" -C cmake.define.TFLITE_OPS_WERROR=ON -C "wheel.tags=py3-none-$2" >&2
+  ZIG_TARGET=$1 uv_build --wheel --out-dir "$out" -C "wheel.tags=py3-none-$2" >&2
   ls "$out"/*-py3-none-"$2".whl
 }
 
