@@ -52,14 +52,6 @@ TFLITE_OPS_PORTABLE auto indices_of(Codes codes, float bias) {
   }
 }
 
-// Keeps a vector that was just loaded in a register. GCC would rather load it again for each use.
-TFLITE_OPS_PORTABLE Floats loaded_once(Floats vector) {
-#if defined(__AVX512F__) || (defined(__x86_64__) && TFLITE_OPS_VECTOR_BYTES < 64)
-  asm("" : "+v"(vector));
-#endif
-  return vector;
-}
-
 // `b` unless `a` is greater. GCC would select by a comparison that it has at hand, and so wait for that.
 template <class V>
 TFLITE_OPS_PORTABLE V maximum(V a, V b) {

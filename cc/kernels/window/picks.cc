@@ -77,8 +77,8 @@ bool pool_pieces(const PickRun& shared) {
       Words winner{};
       repeat<Lines>(run.lines, [&](int line) TFLITE_OPS_INLINE {
         const int64_t* offsets = (Lines ? loads : run.loads) + 2 * line;
-        const Floats a = loaded_once(load<Floats>(input + offsets[0]));
-        const Floats b = loaded_once(load<Floats>(input + offsets[1]));
+        const Floats a = held(load<Floats>(input + offsets[0]));
+        const Floats b = held(load<Floats>(input + offsets[1]));
         if (run.prefetches) {
           __builtin_prefetch(input + offsets[0] + kPrefetchedFloats);
           __builtin_prefetch(input + offsets[1] + kPrefetchedFloats);

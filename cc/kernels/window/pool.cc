@@ -27,7 +27,7 @@ struct PoolWindows {
   // Reads every `Step`th element, and nothing past the last. The lanes are in order only after `ordered`.
   template <int Step>
   [[gnu::always_inline]] Values read(ptrdiff_t at) const {
-    if constexpr (Step == 1 && std::is_same_v<Values, Floats>) return loaded_once(load<Values>(input + at));
+    if constexpr (Step == 1 && std::is_same_v<Values, Floats>) return held(load<Values>(input + at));
     if constexpr (Step == 1) return load<Values>(input + at);
     // Narrow values are picked before they are widened, or GCC would gather them lane by lane.
     using Narrow = Vec<Stored, kLanesOf<Values>>;
