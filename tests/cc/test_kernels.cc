@@ -1,4 +1,6 @@
 // Random models against the naive loops.
+#include <set>
+
 #include "checks.h"
 #include "each_isa.h"
 #include "models/random_models.h"
@@ -26,6 +28,16 @@ TEST_F(ModelKernels, FusedNetworks) {
                              "winograd conv", "elementwise", "copy"}) {
     EXPECT_NE(ran.find(std::string("+ ") + kernel + " +"), std::string::npos) << "no network ran " << kernel;
   }
+}
+
+// The fuzzer draws from the same networks, so this keeps it in step with the list.
+TEST(RandomNetworks, HaveEveryFloatLayer) {
+  std::set<abi::Builtin> drawn = {builtin("QUANTIZE").code};
+  for (uint32_t seed = 0; seed < 100; ++seed) {
+    Choices choices(seed);
+    for (const Operator& node : random_network(choices, 4).nodes) drawn.insert(node.code);
+  }
+  for (const BuiltinOp& op : listed_builtins()) EXPECT_TRUE(drawn.contains(op.code)) << op.name;
 }
 
 Model lone_unpool(Choices& choices, int side) {

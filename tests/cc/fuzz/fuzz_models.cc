@@ -1,6 +1,7 @@
-// Prepare and Eval. A valid model must give the reference's results. A damaged one may give any
-// result or a message, but nothing that a sanitizer objects to. FUSED chooses networks over single ops. With
-// SHOW_MODEL in the environment, each model is printed before it runs.
+// Prepare and Eval. A valid model must give the reference's results, survive a resize, whatever comes of
+// that, and be right again at its own size. A damaged one may give any result or a message, but nothing that
+// a sanitizer objects to. FUSED chooses networks over single ops. With SHOW_MODEL in the environment, each
+// model is printed before it runs.
 #include <cstdio>
 
 #include "models/random_models.h"
@@ -29,6 +30,13 @@ std::string problem_in_running(Runtime& runtime, bool is_damaged) {
   return ran || *runtime.error() ? "" : "it failed without a message";
 }
 
+std::string problem_in_resizing(Runtime& runtime, const Model& model, const Model& resized) {
+  runtime.resize(resized);
+  const std::string problem = problem_in_running(runtime, true);
+  runtime.resize(model);
+  return problem.empty() ? problem_in_running(runtime, false) : problem;
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -45,7 +53,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   Runtime runtime(model, way);
   if (faults) runtime.most_tensor_bytes = kMostDamagedTensorBytes;
-  const std::string problem = problem_in_running(runtime, faults > 0);
+  std::string problem = problem_in_running(runtime, faults > 0);
+  if (problem.empty() && !faults) problem = problem_in_resizing(runtime, model, with_other_size(harm, model));
   if (problem.empty()) return 0;
   std::fprintf(stderr, "%s\n%s", problem.c_str(), describe(model).c_str());
   std::abort();

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
+#include "layers/list.h"
 #include "models/options.h"
 
 namespace tflite_ops::test {
@@ -29,6 +31,19 @@ double combine(abi::Builtin code, double left, double right) {
 }
 
 }  // namespace
+
+std::vector<BuiltinOp> listed_builtins() {
+#define TFLITE_OPS_LIST(code, name, most_inputs, read) {static_cast<abi::Builtin>(code), #name},
+  return {TFLITE_OPS_BUILTINS(TFLITE_OPS_LIST)};
+#undef TFLITE_OPS_LIST
+}
+
+BuiltinOp builtin(std::string_view name) {
+  for (const BuiltinOp& op : listed_builtins()) {
+    if (op.name == name) return op;
+  }
+  std::abort();
+}
 
 Array zeros(const Ints& shape) { return {.shape = shape, .values = Values(count_of(shape))}; }
 
@@ -108,8 +123,14 @@ int Builder::binary(abi::Builtin code, int a, int b, Activation activation) {
     value = combine(code, element((*this)[a], at), element((*this)[b], at));
     advance(at, shape);
   }
-  output.tolerance = (*this)[a].tolerance + (*this)[b].tolerance;
-  if (code != abi::kAdd) output.tolerance *= kLargestFactor;
+  const Array& left = (*this)[a];
+  const Array& right = (*this)[b];
+  const auto gain = [code](const Array& other) {
+    return code == abi::kAdd ? 1 : 1 + other.tolerance + largest_magnitude(other);
+  };
+  output.tolerance = left.tolerance * gain(right) + right.tolerance * gain(left);
+  if (output.tolerance > 0)
+    output.tolerance += std::numeric_limits<float>::epsilon() * largest_magnitude(output);
   const char* name = code == abi::kAdd ? "ADD" : code == abi::kMul ? "MUL" : "PRELU";
   return add_node(code, name, {a, b}, fields({activation}), clamped(output, activation));
 }
@@ -119,7 +140,7 @@ int Builder::activate(int x, Activation activation) {
   return add_node(code, "a RELU", {x}, "", clamped((*this)[x], activation));
 }
 
-Array Builder::shifted(int x, const Ints& shape, const Ints& offset) {
+Array Builder::shifted(int x, const Ints& shape, const Ints& offset, double outside) {
   Array output = zeros(shape);
   output.tolerance = (*this)[x].tolerance;
   Ints at(4);
@@ -130,13 +151,13 @@ Array Builder::shifted(int x, const Ints& shape, const Ints& offset) {
       from[axis] = at[axis] + offset[axis];
       inside &= from[axis] >= 0 && from[axis] < (*this)[x].shape[axis];
     }
-    if (inside) value = element((*this)[x], from);
+    value = inside ? element((*this)[x], from) : outside;
     advance(at, shape);
   }
   return output;
 }
 
-int Builder::pad(int x, const Ints& before, const Ints& after) {
+int Builder::pad(int x, const Ints& before, const Ints& after, int value) {
   Ints shape = (*this)[x].shape;
   Ints offset;
   Ints amounts;
@@ -145,8 +166,10 @@ int Builder::pad(int x, const Ints& before, const Ints& after) {
     offset.push_back(-before[axis]);
     amounts.insert(amounts.end(), {before[axis], after[axis]});
   }
-  const Ints inputs = {x, add_integers(amounts)};
-  return add_node(abi::kPad, "PAD", inputs, "", shifted(x, shape, offset));
+  const int sizes = add_integers(amounts);
+  if (value == kNoTensor) return add_node(builtin("PAD"), {x, sizes}, "", shifted(x, shape, offset));
+  return add_node(builtin("PADV2"), {x, sizes, value}, "",
+                  shifted(x, shape, offset, (*this)[value].values[0]));
 }
 
 int Builder::slice(int x, const Ints& begin, const Ints& size, bool strided) {
@@ -177,7 +200,7 @@ int Builder::concat(const Ints& parts) {
 
 int Builder::negate(int x) {
   Array output = (*this)[x];
-  for (double& value : output.values) value = -value;
+  for (double& value : output.values) value = -std::round(value);
   output.tolerance = 0;
   return add_node(kNegate, "NEG", {x}, "", output);
 }

@@ -34,13 +34,13 @@ void for_each_tap(const Window& window, const Ints& full, const Ints& pooled, Vi
 
 }  // namespace
 
-Array Builder::convolve(abi::Builtin code, int x, int weights, int bias, const Window& window,
-                        const Ints& size) {
-  const Array& input = (*this)[x];
-  const Array& filter = (*this)[weights];
+Array Builder::convolve(abi::Builtin code, const Array& input, const Array& filter, int bias,
+                        const Window& window, const Ints& size) {
   const bool depthwise = code == abi::kDepthwiseConv2D;
-  const int inputs = input.shape[3];
-  const int outputs = depthwise ? inputs : filter.shape[0];
+  const int channels = input.shape[3];
+  const int inputs = depthwise ? 1 : filter.shape[3];  // Of one group.
+  const int outputs = filter.shape[depthwise ? 3 : 0];
+  const int group_outputs = outputs / (channels / inputs);
   const int cells = window.kernel[0] * window.kernel[1];
 
   Array output = zeros({input.shape[0], size[0], size[1], outputs});
@@ -48,12 +48,10 @@ Array Builder::convolve(abi::Builtin code, int x, int weights, int bias, const W
     for (size_t i = 0; i < output.values.size(); ++i) output.values[i] = (*this)[bias].values[i % outputs];
   }
   const auto accumulate = [&](int from_pixel, int to_pixel, int cell) {
-    const double* from = &input.values[from_pixel * inputs];
-    const double* tap = &filter.values[cell * inputs];
-    double* to = &output.values[to_pixel * outputs];
     for (int out = 0; out < outputs; ++out) {
-      to[out] += depthwise ? from[out] * tap[out]
-                           : std::inner_product(from, from + inputs, tap + out * cells * inputs, 0.0);
+      const double* from = &input.values[from_pixel * channels + out / group_outputs * inputs];
+      const double* taps = &filter.values[depthwise ? cell * outputs + out : (out * cells + cell) * inputs];
+      output.values[to_pixel * outputs + out] += std::inner_product(from, from + inputs, taps, 0.0);
     }
   };
   if (code == abi::kTransposeConv) {
@@ -78,20 +76,34 @@ int Builder::conv(int x, int weights, int bias, const Window& window) {
   return add_node(abi::kConv2D, "CONV_2D", {x, weights, bias},
                   fields({window.padding_code(), window.stride[1], window.stride[0], window.activation,
                           window.dilation[1], window.dilation[0]}),
-                  convolve(abi::kConv2D, x, weights, bias, window, size));
+                  convolve(abi::kConv2D, (*this)[x], (*this)[weights], bias, window, size));
 }
 
 int Builder::depthwise(int x, int weights, int bias, const Window& window) {
   const Ints size = {window.pooled_size(0, (*this)[x].shape[1]), window.pooled_size(1, (*this)[x].shape[2])};
+  const int multiplier = (*this)[weights].shape[3] / (*this)[x].shape[3];
   return add_node(abi::kDepthwiseConv2D, "DEPTHWISE_CONV_2D", {x, weights, bias},
-                  fields({window.padding_code(), window.stride[1], window.stride[0], 1, window.activation,
-                          window.dilation[1], window.dilation[0]}),
-                  convolve(abi::kDepthwiseConv2D, x, weights, bias, window, size));
+                  fields({window.padding_code(), window.stride[1], window.stride[0], multiplier,
+                          window.activation, window.dilation[1], window.dilation[0]}),
+                  convolve(abi::kDepthwiseConv2D, (*this)[x], (*this)[weights], bias, window, size));
+}
+
+int Builder::fully_connected(int x, int weights, int bias, Activation activation) {
+  const auto as_pixels = [this](int tensor) {
+    Array array = (*this)[tensor];
+    array.shape = {array.shape.front(), 1, 1, array.shape.back()};
+    return array;
+  };
+  Array output =
+      convolve(abi::kConv2D, as_pixels(x), as_pixels(weights), bias, Window({1, 1}, {1, 1}), {1, 1});
+  output.shape = {output.shape[0], output.shape[3]};
+  return add_node(builtin("FULLY_CONNECTED"), {x, weights, bias}, fields({activation, 0, 0}),
+                  clamped(output, activation));
 }
 
 int Builder::transposed_conv(int x, int weights, int bias, const Window& window, const Ints& size,
                              Dialect dialect) {
-  const Array output = convolve(abi::kTransposeConv, x, weights, bias, window, size);
+  const Array output = convolve(abi::kTransposeConv, (*this)[x], (*this)[weights], bias, window, size);
   const std::string options =
       fields({window.padding_code(), window.stride[1], window.stride[0], window.activation});
   if (dialect == Dialect::kMediaPipe)

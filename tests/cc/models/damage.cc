@@ -83,6 +83,20 @@ void damage_node(Choices& choices, Operator& node, int tensor_count) {
 
 }  // namespace
 
+Model with_other_size(Choices& choices, Model model) {
+  constexpr int kResizedAxes = 3;
+  for (size_t axis = 0; axis < kResizedAxes; ++axis) {
+    const int factor = choices.of({1, 1, 2, 3});
+    const int change = choices.of({0, 0, 0, 1, -1, 4});
+    for (Array& tensor : model.tensors) {
+      if (tensor.role != Array::Role::kConstant && axis + 1 < tensor.shape.size() &&
+          (axis == 0 || tensor.shape[axis] > 1))
+        tensor.shape[axis] = tensor.shape[axis] * factor + change;
+    }
+  }
+  return model;
+}
+
 void damage(Choices& choices, Model& model) {
   if (choices.one_in(2))
     return damage_node(choices, choices.from(model.nodes), static_cast<int>(model.tensors.size()));

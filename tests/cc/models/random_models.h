@@ -20,6 +20,9 @@ Model random_network(Choices& choices, int size);
 // The same in int8 or uint8, with scales that leave no rounding in doubt.
 Model random_quantized_network(Choices& choices, int size);
 
+// The same nodes, with inputs of another batch, height and width. Its values are not those of the results.
+Model with_other_size(Choices& choices, Model model);
+
 // Changes one shape, type, option, index or connection to something arbitrary.
 void damage(Choices& choices, Model& model);
 

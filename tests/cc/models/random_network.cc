@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "models/random_layers.h"
 #include "models/random_models.h"
@@ -31,10 +32,12 @@ class Network {
       builder_[x_].role = Array::Role::kOutput;
     keep_small();
     using N = Network;
-    const auto add_layer =
-        choices_.of({&N::conv, &N::conv, &N::wide_conv, &N::depthwise, &N::transposed, &N::down, &N::up,
-                     &N::up_and_conv, &N::prelu, &N::prelu, &N::per_channel, &N::residual, &N::residual,
-                     &N::activate, &N::pad, &N::slice, &N::concat, &N::max_pool, &N::negate});
+    const auto add_layer = choices_.of(
+        {&N::conv,     &N::conv,         &N::wide_conv, &N::depthwise,     &N::transposed,   &N::down,
+         &N::up,       &N::up_and_conv,  &N::prelu,     &N::prelu,         &N::per_channel,  &N::residual,
+         &N::residual, &N::activate,     &N::pad,       &N::slice,         &N::concat,       &N::max_pool,
+         &N::negate,   &N::grouped_conv, &N::curve,     &N::curve,         &N::average_pool, &N::resize,
+         &N::resize,   &N::excite,       &N::scores,    &N::depth_to_space});
     (this->*add_layer)();
   }
 
@@ -142,8 +145,75 @@ class Network {
 
   void depthwise() {
     const Window window = conv_window();
-    const int weights = constant({1, window.kernel[0], window.kernel[1], shape()[3]}, 2);
-    x_ = builder_.depthwise(x_, weights, bias(shape()[3]), window);
+    const int channels = shape()[3] * choices_.of({1, 1, 1, 2, 3});
+    const int weights = constant({1, window.kernel[0], window.kernel[1], channels}, 2);
+    x_ = builder_.depthwise(x_, weights, bias(channels), window);
+  }
+
+  void grouped_conv() {
+    const Window window = conv_window();
+    const int groups = std::gcd(shape()[3], choices_.of({2, 4, 6, 8, 15}));
+    const int channels = groups * affordable(choices_.between(1, 20), window);
+    const int weights = constant({channels, window.kernel[0], window.kernel[1], shape()[3] / groups}, 1);
+    x_ = builder_.conv(x_, weights, bias(channels), window);
+  }
+
+  void curve() {
+    x_ = choices_.one_in(3)   ? builder_.leaky_relu(x_, choices_.between(-kLargestFactor, kLargestFactor))
+         : choices_.one_in(2) ? builder_.logistic(x_)
+                              : builder_.hard_swish(x_);
+  }
+
+  void average_pool() {
+    x_ = builder_.average_pool(x_, random_window(choices_, sizes(), choices_.one_in(2), false));
+  }
+
+  // Often back to the size of an earlier result, which a later layer may then join.
+  void resize() {
+    const Ints like = builder_[choices_.from(results_)].shape;
+    const Ints size = choices_.one_in(2) ? Ints{like[1], like[2]} : Ints{side(), side()};
+    const bool nearest = choices_.one_in(2);
+    x_ = builder_.resize(x_, size, nearest,
+                         choices_.of({Alignment::kOrigins, Alignment::kCorners, Alignment::kCentres}));
+  }
+
+  void depth_to_space() {
+    const int block = choices_.of({2, 3, 1});
+    if (shape()[3] % (block * block) != 0)
+      conv_to(block * block * choices_.between(1, 8), Window({1, 1}, {1, 1}));
+    x_ = builder_.depth_to_space(x_, block);
+  }
+
+  // Squeeze and excite, on one pixel or on vectors.
+  void excite() {
+    const Ints pixel = {shape()[0], 1, 1, shape()[3]};
+    const int image = x_;
+    const bool on_vectors = choices_.one_in(2);
+    x_ = builder_.mean(x_, !on_vectors || choices_.one_in(2));
+    for (int channels : {random_channels(choices_), pixel[3]}) {
+      if (on_vectors) {
+        const int weights = constant({channels, shape().back()}, 1);
+        const int shifts = bias(channels);
+        x_ = builder_.fully_connected(x_, weights, shifts, random_activation(choices_));
+      } else {
+        conv_to(channels, Window({1, 1}, {1, 1}));
+      }
+    }
+    curve();
+    if (on_vectors) x_ = builder_.reshape(x_, pixel);
+    keep_exact();
+    combine(abi::kMul, image);
+  }
+
+  // The labels become an output.
+  void scores() {
+    if (choices_.one_in(2)) {
+      x_ = builder_.softmax(x_, choices_.of({1.0f, 0.25f}));
+      return;
+    }
+    // Rounding would decide the ties.
+    if (builder_[x_].tolerance > 0) negate();
+    builder_.arg_max(x_, choices_.of({abi::kInt32, abi::kInt64}));
   }
 
   void transposed() { transposed_as(choices_.of({Dialect::kMediaPipe, Dialect::kBuiltin})); }
@@ -192,7 +262,7 @@ class Network {
     int other = choices_.one_in(6) ? builder_.input(broadcast) : neighbour(shape()[3]);
     const int missing = shape()[3] - builder_[other].shape[3];
     if (missing > 0) other = builder_.pad(other, Ints(4), {0, 0, 0, missing});
-    combine(abi::kAdd, other);
+    combine(choices_.of({abi::kAdd, abi::kAdd, abi::kMul}), other);
   }
 
   void concat() {
@@ -215,7 +285,9 @@ class Network {
   void pad() {
     const Ints most = {1, 3, 3, 9};
     const Ints before = margins(most);
-    x_ = builder_.pad(x_, before, margins(most));
+    const Ints after = margins(most);
+    x_ = builder_.pad(x_, before, after,
+                      choices_.one_in(3) ? builder_.constant({1}, kLargestFactor) : kNoTensor);
   }
 
   void slice() {
