@@ -21,6 +21,11 @@ def _extents(kernel, dilation):
     return [d * (k - 1) + 1 for k, d in zip(kernel, dilation, strict=True)]
 
 
+def _unravel(indices, shape):
+    """NumPy 2.4 gives wrong places for a large array whose last axis is 1."""
+    return [places.reshape(indices.shape) for places in np.unravel_index(indices.ravel(), shape)]
+
+
 def _numbering(shape, layout, index):
     """The flat index of each element of an array of this shape, channels last."""
     numbers = _last(np.arange(math.prod(shape)).reshape(shape), layout)
@@ -76,9 +81,7 @@ def unpool(
     n, *sites, c = np.indices(found.shape)
     elements = _numbering(shape, layout, "tensor")
     if index == "window":
-        # NumPy 2.4 has wrong results from `unravel_index` on a large array whose last axis is 1.
-        taps = np.indices(kernel_size).reshape(len(kernel_size), -1)[:, found]
-        extents = _extents(kernel_size, dilation)
+        taps, extents = _unravel(found, kernel_size), _extents(kernel_size, dilation)
         front = [
             _front_padding(padding, a, windows[a], stride[a], extents[a], output_size[a])
             for a in range(len(sites))
@@ -87,7 +90,7 @@ def unpool(
             (n, *(sites[a] * stride[a] - front[a] + taps[a] * dilation[a] for a in range(len(sites))), c)
         ]
     elif index == "plane":
-        targets = elements[(n, *np.unravel_index(found, output_size), c)]
+        targets = elements[(n, *_unravel(found, output_size), c)]
     else:
         targets = found + (n * math.prod(shape[1:]) if index == "image" else 0)
 
