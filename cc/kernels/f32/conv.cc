@@ -27,7 +27,7 @@ class Inputs {
   }
 
  private:
-  static constexpr int kShared = Pixels <= 6 ? Pixels : 4;
+  static constexpr int kShared = kMultipliesByLane ? 1 : Pixels <= 6 ? Pixels : 4;
   static constexpr int kBases = (Pixels + kShared - 1) / kShared;
   const float* bases_[kBases];
   ptrdiff_t stride_;
@@ -42,6 +42,10 @@ TFLITE_OPS_PORTABLE void prefetch(const ConvRun& run, int64_t pixel, int pixels)
       __builtin_prefetch(first + i, 0, kSecondLevel);
   }
 }
+
+// Where one lane can multiply a vector, a tile loads a vector of each pixel's inputs for as many steps.
+template <int Fold>
+constexpr bool kByLanes = kMultipliesByLane && Fold == 1;
 
 template <int Fold, int Vectors, int Pixels>
 struct Tile {
@@ -67,6 +71,14 @@ struct Tile {
       } else {
         Inputs<Pixels> inputs(input, stride);
         const float* end = input + segment->length;
+        if constexpr (kByLanes<Fold>) {
+          for (int left = segment->length / kFloats; left > 0; --left) {
+            steps_by_lanes(sums, inputs, weights);
+            inputs.advance(kFloats);
+            weights += kFloats * Vectors * kFloats;
+          }
+          if (segment->length % kFloats == 0) continue;
+        }
         do {
           step(sums, inputs, weights);
           inputs.advance(Fold);
@@ -89,6 +101,22 @@ struct Tile {
       sums[i] = multiply_add(broadcast<kFold>(inputs[i / Vectors]), weight[i % Vectors], sums[i]);
   }
 
+  [[gnu::always_inline]] static void steps_by_lanes(Floats (&sums)[kSums], const Inputs<Pixels>& inputs,
+                                                    const float* weights) {
+    Floats input[Pixels];
+    TFLITE_OPS_UNROLL
+    for (int p = 0; p < Pixels; ++p) input[p] = load<Floats>(inputs[p]);
+    TFLITE_OPS_UNROLL
+    for (int turn = 0; turn < kFloats * Vectors; ++turn) {
+      const Floats weight = load<Floats>(weights + turn * kFloats);
+      TFLITE_OPS_UNROLL
+      for (int p = 0; p < Pixels; ++p) {
+        Floats& sum = sums[p * Vectors + turn % Vectors];
+        sum = multiply_add_lane(weight, input[p], turn / Vectors, sum);
+      }
+    }
+  }
+
   [[gnu::always_inline]] static void add_taps(Floats (&sums)[kSums], const float* input, ptrdiff_t stride,
                                               const float* weights, int taps, int taps_per_stride) {
     if (taps == 1) return slide<1, 1>(sums, input, stride, weights);
@@ -109,15 +137,21 @@ struct Tile {
       for (int tap = 0; tap < Taps; ++tap)
         weight[tap] = load<Floats>(weights + (tap * Vectors + v) * kFloats);
       const float* from = input + v * kFloats;
+      constexpr int kColumns = (Pixels - 1) * Step + Taps;
+      constexpr int kAhead = kAbreast / 2;  // Columns that are loaded before they are needed.
+      Floats inputs[kColumns];
       TFLITE_OPS_UNROLL
-      for (int column = 0; column < (Pixels - 1) * Step + Taps; ++column) {
-        if (column > 0) from = pinned(from + spacing);
-        const Floats x = Taps > 1 ? held(load<Floats>(from)) : load<Floats>(from);
+      for (int column = -kAhead; column < kColumns; ++column) {
+        if (const int next = column + kAhead; next < kColumns) {
+          if (next > 0) from = pinned(from + spacing);
+          inputs[next] = in_order(Taps > 1 ? held(load<Floats>(from)) : load<Floats>(from));
+        }
         TFLITE_OPS_UNROLL
         for (int tap = 0; tap < Taps; ++tap) {
           const int pixel = (column - tap) / Step;
           if (column < tap || (column - tap) % Step != 0 || pixel >= Pixels) continue;
-          sums[pixel * Vectors + v] = multiply_add(x, weight[tap], sums[pixel * Vectors + v]);
+          Floats& sum = sums[pixel * Vectors + v];
+          sum = in_order(multiply_add(inputs[column], weight[tap], sum));
         }
       }
     }
@@ -202,9 +236,12 @@ TFLITE_OPS_PORTABLE void sweep_from(const ConvRun& run, int64_t pixel) {
 
 template <int Fold, int Vectors>
 void convolve(const ConvRun& run) {
-  // As many sums as the registers hold beside the weights and one input.
+  // As many sums as the registers hold beside the weights and one input or, by lanes, beside two vectors of
+  // weights and an input for each pixel.
   constexpr int kWeights = Fold == TileShape::kDepthwise ? 3 : Vectors;
-  constexpr int kFitting = lesser((kRegisters - kWeights - 1) / Vectors, kProfile.most_pixels);
+  constexpr int kRoom =
+      kByLanes<Fold> ? (kRegisters - 2) / (Vectors + 1) : (kRegisters - kWeights - 1) / Vectors;
+  constexpr int kFitting = lesser(kRoom, kProfile.most_pixels);
   constexpr int kMultiple = kFitting > 8 ? 4 : 2;
   sweep_from<Fold, Vectors, kFitting / kMultiple * kMultiple>(run, 0);
 }

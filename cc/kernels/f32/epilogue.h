@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/f32/kernels.h"
-#include "kernels/simd.h"
+#include "kernels/f32/pipeline.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
@@ -31,8 +31,11 @@ template <int Count>
 TFLITE_OPS_PORTABLE void hard_swish(Floats (&sums)[Count], float least, float most) {
   const Floats min = splat<Floats>(least);
   const Floats max = splat<Floats>(most);
-  TFLITE_OPS_UNROLL
-  for (Floats& sum : sums) sum *= lesser(greater(sum * (1.0f / 6) + 0.5f, min), max);
+  in_stages(
+      sums, [](Floats sum, int) TFLITE_OPS_INLINE { return sum * (1.0f / 6) + 0.5f; },
+      [&](Floats gate, int) TFLITE_OPS_INLINE { return at_least(gate, min); },
+      [&](Floats gate, int) TFLITE_OPS_INLINE { return at_most(gate, max); },
+      [&](Floats gate, int i) TFLITE_OPS_INLINE { return sums[i] * gate; });
 }
 
 template <int Count>
@@ -40,10 +43,26 @@ TFLITE_OPS_PORTABLE void clamp(Floats (&sums)[Count], float least, float most) {
   const Floats min = splat<Floats>(least);
   const Floats max = splat<Floats>(most);
   TFLITE_OPS_UNROLL
-  for (Floats& sum : sums) sum = greater(sum, min);
+  for (Floats& sum : sums) sum = at_least(sum, min);
   if (most == __builtin_inff()) return;
   TFLITE_OPS_UNROLL
-  for (Floats& sum : sums) sum = lesser(sum, max);
+  for (Floats& sum : sums) sum = at_most(sum, max);
+}
+
+template <int PerPixel, int Count>
+TFLITE_OPS_PORTABLE void prelu(Floats (&sums)[Count], const float* slopes) {
+  const auto choose = [](Floats sum, Floats product)
+                          TFLITE_OPS_INLINE { return bit_cast<Vec<int32_t>>(sum) < 0 ? product : sum; };
+  if constexpr (kAbreast == 1) {
+    by_channel<PerPixel>(
+        sums, slopes, [&](Floats sum, Floats slope) TFLITE_OPS_INLINE { return choose(sum, sum * slope); });
+  } else {
+    in_stages(
+        sums,
+        [&](Floats sum, int i)
+            TFLITE_OPS_INLINE { return sum * load<Floats>(slopes + i % PerPixel * kFloats); },
+        [&](Floats product, int i) TFLITE_OPS_INLINE { return choose(sums[i], product); });
+  }
 }
 
 // `Count` vectors, of which each `PerPixel` start again at `channel`. How the residual is read is the
@@ -60,9 +79,7 @@ TFLITE_OPS_PORTABLE void apply(const Epilogue& epilogue, Floats (&sums)[Count], 
         clamp(sums, op->min, op->max);
         break;
       case PointwiseKind::kPrelu:
-        by_channel<PerPixel>(sums, op->factors + channel, [](Floats sum, Floats slope) TFLITE_OPS_INLINE {
-          return bit_cast<Vec<int32_t>>(sum) < 0 ? sum * slope : sum;
-        });
+        prelu<PerPixel>(sums, op->factors + channel);
         break;
       case PointwiseKind::kScale:
         by_channel<PerPixel>(sums, op->factors + channel,
