@@ -254,3 +254,44 @@ def test_walk_through(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("".join(code_blocks("onnx.md")), names := {})
     assert_outputs([names["restored"]], expected_of(onnx.load("pair.onnx"), image=names["image"]), 0)
+
+
+def enet_encoder(x, opset):
+    """As torch.onnx.export writes it, with a padded pool in the stem."""
+    nodes, constants = [], {"slope": np.full((1, 1, 1), 0.25, np.float32), "ones": np.ones(16, np.float32)}
+    window = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4}
+
+    def add(op, *inputs, **options):
+        nodes.append(node(op, inputs, [f"t{len(nodes)}"], **options))
+        return nodes[-1].output[0]
+
+    def constant(value):
+        constants[f"c{len(constants)}"] = value
+        return f"c{len(constants) - 1}"
+
+    def conv(y, inputs, outputs, kernel=1, **options):
+        weights = constant(randn(outputs, inputs, kernel, kernel) / (kernel * inputs**0.5))
+        return add("Conv", y, weights, constant(randn(outputs) / 10), **options)
+
+    def bottleneck(main, y, inputs, outputs, stride):
+        y = add("PRelu", conv(y, inputs, 4, stride, strides=[stride] * 2), "slope")
+        y = add("PRelu", conv(y, 4, 4, 3, pads=[1] * 4), "slope")
+        return add("PRelu", add("Add", main, add("PRelu", conv(y, 4, outputs), "slope")), "slope")
+
+    y = add("Concat", conv("x", 3, 13, 3, **window), add("MaxPool", "x", **window), axis=1)
+    y = add("PRelu", add("BatchNormalization", y, *["ones"] * 4), "slope")
+    for inputs, outputs, side, blocks in ((16, 64, x.shape[2] // 4, 4), (64, 128, x.shape[2] // 8, 2)):
+        zeros = constant(np.zeros((1, outputs - inputs, side, side), np.float32))
+        y = bottleneck(add("Concat", add("MaxPool", y, **window), zeros, axis=1), y, inputs, outputs, 2)
+        for _ in range(blocks):
+            y = bottleneck(y, y, outputs, outputs, 1)
+    return make_model(nodes, {"x": x}, [y], opset, **constants)
+
+
+@pytest.mark.parametrize("opset", [10, 19])
+def test_an_enet_survives_onnx2tfs_changes_of_layout(opset):
+    """In a graph of this size it would join the zeros along the wrong axis."""
+    x = randn(1, 3, 64, 64)
+    source = enet_encoder(x, opset)
+    [expected] = expected_of(source, x=x)
+    assert_outputs(run(tflite_ops.convert(source), x), [expected], tolerance=1e-5 * np.abs(expected).max())

@@ -69,7 +69,11 @@ def _convert(source: onnx.ModelProto, cut: Cut, inputs: Arrays) -> Model:
     model = _onnx2tf(cut.draft.model(source))
     graph = model.main
     found = {tensor.name: tensor for tensor in graph.inputs}
-    found |= {node.outputs[0].name: node.inputs[0] for node in graph.nodes if node.is_custom}
+    # onnx2tf may add a suffix to the name of a fence's result.
+    fenced = {output.name: output.name for output in cut.draft.outputs}
+    found |= {
+        _look_up(node.outputs[0].name, fenced): node.inputs[0] for node in graph.nodes if node.is_custom
+    }
     unread = (Tensor(x.shape, in_float32(x.dtype)) for x in inputs)
     _name_after_layers(graph, source.graph)
     cut.gaps.close(

@@ -107,6 +107,8 @@ class Cut:
             self.draft.define(node.output[0], self._entry(gap.outputs[0]))
         elif node.op_type == "Conv" and {*node.input[:2]} <= self._facts.shapes.keys():
             self._convolve(node)
+        elif node.op_type == "Concat" and (padded := self._joined_to_zeros(node)):
+            self._pad(node, padded)
         else:
             self.draft.keep(node)
 
@@ -141,6 +143,20 @@ class Cut:
             )
         else:
             self.draft.keep(helper.make_node("Conv", [x, weights, *bias], node.output, node.name, **given))
+
+    def _joined_to_zeros(self, node: onnx.NodeProto) -> str | None:
+        """The one input of a concatenation that is not a constant of zeros, if it is a computed image."""
+        constants = self._facts.constants
+        others = [name for name in node.input if name not in constants or constants[name].any()]
+        is_image = len(others) == 1 < len(node.input) and len(self._facts.shapes.get(others[0], ())) == 4
+        return others[0] if is_image and attributes(node)["axis"] % 4 == 1 else None
+
+    def _pad(self, node: onnx.NodeProto, x: str) -> None:
+        """In place of such a concatenation, whose constant onnx2tf can join along the wrong axis."""
+        channels = [self._facts.shapes[name][1] for name in node.input]
+        place = list(node.input).index(x)
+        pads = self.draft.constant([0, sum(channels[:place]), 0, 0, 0, sum(channels[place + 1 :]), 0, 0])
+        self.draft.keep(helper.make_node("Pad", [x, pads], node.output, node.name))
 
     def _shape(self, node: onnx.NodeProto, name: str) -> Shape:
         if name not in self._facts.shapes:
