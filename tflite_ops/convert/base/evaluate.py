@@ -28,7 +28,9 @@ def unfused(content: bytes) -> Any:
 
 
 def fused(content: bytes) -> Any:
-    return Interpreter(model_content=content)
+    # Naming the resolver turns off the retry without XNNPACK, which a C program would not have.
+    resolver = interpreter_module().OpResolverType.AUTO
+    return Interpreter(model_content=content, experimental_op_resolver_type=resolver)
 
 
 def stock(content: bytes) -> Any:
