@@ -188,3 +188,17 @@ def test_weights_whose_meaning_is_in_doubt_stay_with_the_runtime(runtime, weight
     kernel = net.constant(np.ones((2, 1, 1, 2)), "int8", quantization=weights)
     model = net.build(net.conv2d(net.max_pool_with_argmax(x)[0], kernel))
     assert why_left(load(model, runtime, xnnpack=False)) == {1: reason}
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("shape", [(2, 6, 3), (2, 4, 6, 8, 3)])
+def test_a_pool_of_another_rank_shares_a_partition_with_quantized_layers(runtime, shape, dtype):
+    net, quantization = ModelBuilder(), Quantization((0.1,), (5,))
+    image, other = (net.input(size, dtype, quantization=quantization) for size in ((1, 4, 4, 2), shape))
+    pooled = net.max_pool_with_argmax(other, [2] * (len(shape) - 2))[0]
+    model = net.build(net.relu(net.max_pool_with_argmax(image)[0]), pooled)
+    inputs = [np.random.default_rng(0).integers(100, size=x.shape) for x in (image, other)]
+    fused = load(model, runtime)
+    assert why_left(fused) == {}
+    for got, expected in zip(run(fused, *inputs), run(load(model, runtime, "unfused"), *inputs), strict=True):
+        np.testing.assert_array_equal(got, expected, strict=True)

@@ -108,7 +108,9 @@ void ConversionLayer::fuse(const Node& node, Fuser& fuser) const {
   if (from.type == to.type) return fuse_pointwise(fuser, node, {.kind = PointwiseKind::kClamp});
 
   const I8Kernels& kernels = i8_kernels();
-  const int64_t count = from.shape[kWidth] * from.shape[kChannels];
+  // A pool's tensors have any rank.
+  const int64_t count =
+      count_elements(from.shape) / std::max<int64_t>(fuser.tensors().rows(node.inputs[0]), 1);
   const Quantization levels =
       ignores_scales_ ? Quantization{} : (from.is_quantized() ? from : to).quantization();
   const auto add = [&](const char* name, const RowMapGroup::Map& map) {
