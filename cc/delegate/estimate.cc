@@ -20,6 +20,9 @@ constexpr int64_t kTypicalSize = 256;
 constexpr double kMostShareWithoutOurOps = 0.97;
 constexpr double kMostShareWithOurOps = 1.05;
 
+// The runtime rescales 8-bit values in 32 bits, so its passes over them take longer than their bytes would.
+constexpr double kQuantizedPassCost = 2;
+
 // The tensors at which work passes between us and the runtime.
 struct Borders {
   std::set<int> outputs;   // Of the run.
@@ -84,7 +87,11 @@ double relative_cycles(const Subgraph& subgraph, const std::vector<Node>& run) {
   const double handover = profile().costs.handover_cycles;
   const double taken = fused_cycles(fuse(graph)) + handover * static_cast<double>(borders.if_taken.size());
   double left = handover * static_cast<double>(borders.if_left.size());
-  for (const Node& node : graph.nodes) left += node.layer->unfused_work(node, graph.tensors).cycles();
+  for (const Node& node : graph.nodes) {
+    Work work = node.layer->unfused_work(node, graph.tensors);
+    if (graph.tensors.spec(node.inputs[0]).is_quantized()) work.bytes *= kQuantizedPassCost;
+    left += work.cycles();
+  }
   return taken / std::max(left, 1.0);
 }
 

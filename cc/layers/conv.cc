@@ -17,6 +17,10 @@ namespace {
 // A transposed convolution is one convolution for each cell of its stride. FCN-32s has 1024.
 constexpr int64_t kMaxPhases = 4096;
 
+// What a product costs in a tile of one pixel, in those of a full tile.
+constexpr double kLonePixelCost = 3;
+constexpr int64_t kRuntimeTileChannels = 16;
+
 // A larger FULLY_CONNECTED only streams its weights, and the runtime does that on all its threads.
 constexpr int64_t kMostConnections = 1 << 20;
 
@@ -83,6 +87,10 @@ class ConvLayer final : public Layer {
       work.products *= QuantizedConv::relative_cost(spec);
       if (kind_ != ConvKind::kDepthwise) work.products /= runtime_int8_advantage();
     }
+    // It computes a quantized transposed convolution one pixel at a time, in a tile of channels.
+    if (kind_ == ConvKind::kTransposed && tensors.spec(node.inputs[0]).is_quantized())
+      work.products *= kLonePixelCost * static_cast<double>(round_up(spec.channels, kRuntimeTileChannels)) /
+                       static_cast<double>(spec.channels);
     // XNNPACK computes the outputs of each input channel alone, in a tile of two vectors that is mostly
     // empty.
     const int64_t multiplier = kind_ == ConvKind::kDepthwise ? spec.channels / input[kChannels] : 1;

@@ -14,7 +14,7 @@ class PreluLayer final : public Layer {
 
   Work unfused_work(const Node& node, const Tensors& tensors) const override {
     // XNNPACK has no quantized one, and the runtime's own takes several cycles over each value.
-    constexpr double kQuantizedPasses = 32;
+    constexpr double kQuantizedPasses = 16;
     return {.bytes = pass_over(tensors, node).bytes *
                      (tensors.spec(node.inputs[0]).is_quantized() ? kQuantizedPasses : 1)};
   }

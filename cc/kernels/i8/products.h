@@ -27,17 +27,6 @@ TFLITE_OPS_PORTABLE Sums add_pair_products(Sums sums, Counts a, Counts b) {
 
 #endif
 
-// Holds a value's place in the order of instructions, which ARM's small cores keep to. It also stops the
-// compilers from regrouping sums in ways that need more registers.
-template <class V>
-TFLITE_OPS_PORTABLE void hold([[maybe_unused]] V& value) {
-#if defined(__aarch64__)
-  asm volatile("" : "+w"(value));
-#elif defined(__x86_64__) && TFLITE_OPS_VECTOR_BYTES < 64
-  asm("" : "+x"(value));
-#endif
-}
-
 // As many sums as the registers hold beside the weights and two inputs, in an even number of pixels.
 TFLITE_OPS_PORTABLE constexpr int pixels_that_fit(int vectors) {
   return lesser((kRegisters - vectors - 2) / vectors / 2 * 2, vectors == 1 ? kProfile.most_pixels : 8);

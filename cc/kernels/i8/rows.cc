@@ -20,24 +20,34 @@ TFLITE_OPS_PORTABLE void map_row(const In* input, Out* output, int64_t count, Ma
   map(input + count - Size, output + count - Size);
 }
 
+// Takes several vectors through one instruction, so that none waits for the one before it.
+template <class V, int Count, class Compute>
+TFLITE_OPS_PORTABLE void pass(V (&results)[Count], Compute compute) {
+  TFLITE_OPS_UNROLL
+  for (int i = 0; i < Count; ++i) hold(results[i] = compute(i));
+}
+
 }  // namespace
 
 void quantize(const float* input, uint8_t* output, int64_t count, Quantization to) {
   const Floats inverse = splat<Floats>(1 / to.scale);
   const Counts zero_point = splat<Counts>(to.zero_point);
-  const auto rounded = [&](const float* from) TFLITE_OPS_INLINE {
-    Floats values = load<Floats>(from) * inverse;
+  map_row<2 * kVectorBytes>(input, output, count, [&](const float* from, uint8_t* levels) TFLITE_OPS_INLINE {
+    constexpr int kVectors = 2 * kVectorBytes / kLanes;
+    Floats values[kVectors];
+    Sums sums[kVectors];
+    Counts counts[kVectors / 2];
+    pass(values, [&](int v) TFLITE_OPS_INLINE { return load<Floats>(from + v * kLanes); });
+    pass(values, [&](int v) TFLITE_OPS_INLINE { return values[v] * inverse; });
 #ifdef __x86_64__
     // What is too large would become the lowest integer.
-    values = lesser(values, splat<Floats>(INT16_MAX));
+    pass(values, [&](int v) TFLITE_OPS_INLINE { return lesser(values[v], splat<Floats>(INT16_MAX)); });
 #endif
-    return round_to_sums(values);
-  };
-  const auto two_vectors = [&](const float* from) TFLITE_OPS_INLINE {
-    return add_saturating(narrow(rounded(from), rounded(from + kLanes)), zero_point);
-  };
-  map_row<kVectorBytes>(input, output, count, [&](const float* from, uint8_t* levels) TFLITE_OPS_INLINE {
-    store(levels, narrow(two_vectors(from), two_vectors(from + 2 * kLanes)));
+    pass(sums, [&](int v) TFLITE_OPS_INLINE { return round_to_sums(values[v]); });
+    pass(counts, [&](int v) TFLITE_OPS_INLINE { return narrow(sums[2 * v], sums[2 * v + 1]); });
+    pass(counts, [&](int v) TFLITE_OPS_INLINE { return add_saturating(counts[v], zero_point); });
+    store(levels, narrow(counts[0], counts[1]));
+    store(levels + kVectorBytes, narrow(counts[2], counts[3]));
   });
 }
 

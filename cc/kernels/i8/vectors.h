@@ -51,6 +51,17 @@ TFLITE_OPS_PORTABLE T read(const void* from) {
   return value;
 }
 
+// Holds a value's place in the order of instructions, which ARM's small cores keep to. It also stops the
+// compilers from regrouping sums in ways that need more registers.
+template <class V>
+TFLITE_OPS_PORTABLE void hold([[maybe_unused]] V& value) {
+#if defined(__aarch64__)
+  asm volatile("" : "+w"(value));
+#elif defined(__x86_64__) && TFLITE_OPS_VECTOR_BYTES < 64
+  asm("" : "+x"(value));
+#endif
+}
+
 template <int First, class V, int... I>
 TFLITE_OPS_PORTABLE auto lanes_from(V a, V b, std::integer_sequence<int, I...>) {
   return __builtin_shufflevector(a, b, (First + I)...);
