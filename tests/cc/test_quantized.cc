@@ -11,7 +11,7 @@ using QuantizedKernels = EachIsa;
 TEST_F(QuantizedKernels, GiveTheExactLevels) {
   const std::string ran = expect_right_results({.make = random_quantized_network, .count = 400, .size = 6});
   for (const char* kernel : {"conv", "depthwise", "transposed conv", "elementwise", "pool", "unpool", "copy",
-                             "table", "quantize", "dequantize", "flip signs"}) {
+                             "table", "quantize", "dequantize", "flip signs", "resize", "argmax"}) {
     EXPECT_NE(ran.find(std::string("+ ") + kernel + " +"), std::string::npos) << "no network ran " << kernel;
   }
 }

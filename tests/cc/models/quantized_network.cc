@@ -10,9 +10,6 @@
 namespace tflite_ops::test {
 namespace {
 
-constexpr auto kLogistic = static_cast<abi::Builtin>(14);
-constexpr auto kQuantize = static_cast<abi::Builtin>(114);
-
 constexpr int kHighest = UINT8_MAX;
 
 // Beyond these, the naive loops would be slow.
@@ -40,7 +37,7 @@ class Network {
     fill(x_, storage, {-storage.zero, kHighest - storage.zero});
     if (choices.one_in(2)) {
       storages_.erase(x_);
-      x_ = stored(mapped(kQuantize, same), storage);
+      x_ = stored(mapped("QUANTIZE", same), storage);
     }
   }
 
@@ -48,7 +45,7 @@ class Network {
     keep_small();
     using N = Network;
     (this->*choices_.of({&N::conv, &N::conv, &N::depthwise, &N::transposed, &N::per_channel, &N::per_channel,
-                         &N::residual, &N::unary, &N::pad, &N::concat, &N::pool_and_unpool}))();
+                         &N::residual, &N::unary, &N::pad, &N::concat, &N::resize, &N::pool_and_unpool}))();
   }
 
   // Our own ops make the delegate take the layers around them.
@@ -64,11 +61,14 @@ class Network {
   }
 
   Model build() {
-    if (choices_.one_in(2)) mapped(abi::kDequantize, same);
+    if (choices_.one_in(3)) builder_.arg_max(x_, choices_.of({abi::kInt32, abi::kInt64}));
+    if (choices_.one_in(2)) mapped("DEQUANTIZE", same);
     Model model = builder_.build();
     for (const auto& [tensor, storage] : storages_) to_levels(model.tensors[tensor], storage);
     for (Operator& node : model.nodes) {
-      if (codes_.contains(node.outputs[0])) node.code = codes_[node.outputs[0]];
+      if (!ops_.contains(node.outputs[0])) continue;
+      node.name = ops_[node.outputs[0]];
+      node.code = builtin(node.name).code;
     }
     return model;
   }
@@ -124,12 +124,12 @@ class Network {
     array.channel_axis = storage.axis;
   }
 
-  // An op of one input that the builder lacks.
-  int mapped(abi::Builtin code, double (*function)(double)) {
+  // An op of one input, whatever its types.
+  int mapped(const char* op, double (*function)(double)) {
     const int result = builder_.activate(x_, kRelu);
     std::ranges::transform(builder_[x_].values, builder_[result].values.begin(), function);
     builder_[result].tolerance = 1e-5;
-    codes_[result] = code;
+    ops_[result] = op;
     return result;
   }
 
@@ -218,7 +218,7 @@ class Network {
     const int choice = choices_.between(0, 2);
     const int result = choice == 0
                            ? builder_.activate(x_, choices_.of({kRelu, kRelu6, kReluN1To1}))
-                           : mapped(choice == 1 ? kQuantize : kLogistic, choice == 1 ? same : logistic);
+                           : mapped(choice == 1 ? "QUANTIZE" : "LOGISTIC", choice == 1 ? same : logistic);
     x_ = stored(result, any_storage());
   }
 
@@ -230,10 +230,15 @@ class Network {
     x_ = stored(builder_.pad(x_, before, amounts()), storages_[x_]);
   }
 
+  void resize() {
+    const Ints size = {choices_.between(1, size_), choices_.between(1, 4 * size_)};
+    x_ = stored(builder_.resize(x_, size, true, Alignment::kOrigins), storages_[x_]);
+  }
+
   void concat() {
     const int first = x_;
     conv_to(random_channels(choices_), Window({1, 1}, {1, 1}));
-    x_ = stored(mapped(kQuantize, same), storages_[first]);
+    x_ = stored(mapped("QUANTIZE", same), storages_[first]);
     x_ = stored(builder_.concat({first, x_}), storages_[first]);
   }
 
@@ -244,7 +249,7 @@ class Network {
   bool is_signed_;
   int x_;
   std::map<int, Storage> storages_;
-  std::map<int, abi::Builtin> codes_;  // By the results of `mapped`.
+  std::map<int, const char*> ops_;  // By the results of `mapped`.
 };
 
 }  // namespace
