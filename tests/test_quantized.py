@@ -93,15 +93,11 @@ def quantized_graph(runtime, seed, dtype, shape=None):
     return graph, quantizer.input_for(graph)
 
 
-def on_reference_kernels(runtime, model):
-    kernels = interpreter_module(runtime).OpResolverType.BUILTIN_REF
-    return load(model, runtime, "unfused", experimental_op_resolver_type=kernels)
-
-
 def by_reference_kernels(runtime, graph, values):
     """What each node gives, for the inputs that it has in `values`."""
     model, sources = apart(graph)
-    interpreter = on_reference_kernels(runtime, model)
+    kernels = interpreter_module(runtime).OpResolverType.BUILTIN_REF
+    interpreter = load(model, runtime, "unfused", experimental_op_resolver_type=kernels)
     results = dict(zip(computed(graph), run(interpreter, *(values[x] for x in sources)), strict=True))
     for node in graph.nodes:
         # For int8 that kernel rounds its scale to 10 bits, so its positions drift. XNNPACK's do not.
@@ -157,7 +153,10 @@ def test_an_int8_file_that_release_0_1_wrote_still_runs(runtime, way):
     """It has MUL, ADD and SUB for a PRELU, and a DEPTH_TO_SPACE. Never write it again."""
     model = (Path(__file__).parent / "data/int8_release_0_1.tflite").read_bytes()
     x = noise((1, 8, 8, 3))
-    [got], [expected] = run(load(model, runtime, way), x), run(on_reference_kernels(runtime, model), x)
+    [got], [expected] = (
+        run(load(model, runtime, way), x),
+        run(load(model, runtime, "unfused", xnnpack=False), x),
+    )
     assert np.abs(got - expected).mean() < 0.03 * expected.std()
 
 
