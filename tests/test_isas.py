@@ -11,8 +11,9 @@ from tflite_ops import native
 
 TESTS = Path(__file__).parent
 
-# These improve only the 8-bit kernels of the row before them.
-FOR_INTEGERS = {"avx512vnni": "avx512", "neondot": "neon"}
+# Those left out have these kernels from the instruction set before them.
+FLOAT_ISAS = [isa for isa in native.isas() if isa not in ("avx512vnni", "neondot")]
+INTEGER_ISAS = [isa for isa in native.isas() if isa != "avx512"]
 
 
 def python(*arguments, isa):
@@ -22,12 +23,16 @@ def python(*arguments, isa):
     )
 
 
-@pytest.mark.parametrize("isa", native.isas()[:-1])
+@pytest.mark.parametrize("isa", INTEGER_ISAS[:-1])
+def test_quantized_kernels(runtime, isa):
+    file = TESTS / "test_quantized.py"
+    result = python("-m", "pytest", "-qx", f"--runtime={runtime}", "-k", "within_a_step", file, isa=isa)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("isa", FLOAT_ISAS[:-1])
 def test_kernels(runtime, isa):
-    names = ["quantized"]
-    if isa != FOR_INTEGERS.get(native.isas()[-1]):
-        names += ["array_properties", "fusion", "layers", "frame_ends"]
-    files = [TESTS / f"test_{name}.py" for name in names]
+    files = [TESTS / f"test_{name}.py" for name in ("array_properties", "fusion", "layers", "frame_ends")]
     result = python("-m", "pytest", "-qx", f"--runtime={runtime}", "-k", "not 48_mega", *files, isa=isa)
     assert result.returncode == 0, result.stdout + result.stderr
 

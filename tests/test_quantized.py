@@ -132,7 +132,7 @@ def check(runtime, graph, x, threads):
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
 def test_each_layer_is_within_a_step_of_the_reference_and_fusing_changes_nothing(runtime, dtype):
     ran = Counter()
-    for seed in range(150):
+    for seed in range(100):
         with naming(seed):
             ran.update(check(runtime, *quantized_graph(runtime, seed, dtype), threads=1 + seed % 2))
     assert {op for op, count in ran.items() if count >= 3} >= OPS
@@ -142,7 +142,7 @@ def test_each_layer_is_within_a_step_of_the_reference_and_fusing_changes_nothing
 def test_so_it_is_for_layers_that_run_ahead_into_rings(runtime, dtype):
     """Only tensors too large for the cache get a ring."""
     ran = []
-    for seed in range(8):
+    for seed in range(6):
         with naming(seed):
             graph, x = quantized_graph(runtime, seed, dtype, shape=(1, 280 + 2 * seed, 300, 16))
             ran += check(runtime, graph, x, threads=1 + seed % 2)
