@@ -108,6 +108,18 @@ def test_a_run_by_name(litert):
     assert target.read(4, np.float32).tolist() == [0, 4, 0, 0]
 
 
+def test_a_scalar_input(litert):
+    builder = ModelBuilder()
+    x, offset = builder.input((1, 2, 2, 1)), builder.input(())
+    model = tflite_ops.CompiledModel(model_content=builder.build(builder.add(x, offset)))
+    assert run_compiled(model, np.float32([1, 4, 2, 3]), np.float32([10]))[0].ravel().tolist() == [
+        11,
+        14,
+        12,
+        13,
+    ]
+
+
 def cropping():
     """Its second signature has an open input that a constant reshape then reads."""
     builder = ModelBuilder()

@@ -106,7 +106,8 @@ def _model_class(litert: ModuleType) -> Any:
                 return
             # A run would resize an open input to its buffer, past the check.
             for position, shape in enumerate(_shapes(inputs)):
-                self.resize_input_tensor(position, shape, signature)
+                if shape:  # LiteRT refuses to resize a scalar.
+                    self.resize_input_tensor(position, shape, signature)
             _check_outputs(self, signature, outputs)
             self._checked_sizes = sizes
 
