@@ -19,6 +19,7 @@ constexpr int64_t kSmallSlice = 256;
 // They share a strip up to about this many results, so that its last piece matters little.
 constexpr int64_t kStripResults = 16;
 
+constexpr int64_t kRowsInAPair = 4;
 constexpr int64_t kChunkBytes = 48 << 10;  // Of the input, which the pieces pass over in turn.
 constexpr int64_t kShortLoop = 4;
 
@@ -190,9 +191,9 @@ std::optional<PickTable> PickTable::of(const WindowPlan& plan, float index_bias)
   // Long rows with no padding already fill the vectors that lie along them.
   if (vectors_lie_along_x(g) && g.x.pooled > kPickLanes && inner_windows(g.x).size() == g.x.pooled)
     return std::nullopt;
-  // One pair of vectors may hold two whole rows of windows.
-  const bool is_one_line =
-      g.z.kernel == 1 && g.y.dilation == 1 && g.x.full * g.channels <= kPickLanes / 2 && g.y.kernel <= 4;
+  // One pair of vectors may hold all the rows of a window.
+  const bool is_one_line = g.z.kernel == 1 && g.y.dilation == 1 && g.y.kernel <= kRowsInAPair &&
+                           kRowsInAPair * g.x.full * g.channels <= 2 * kPickLanes;
   const auto taps = static_cast<int>(is_one_line ? window_cells(g) : g.x.kernel);
   const auto lines = static_cast<int>(window_cells(g) / taps);
   PickTable table;
