@@ -167,6 +167,23 @@ def test_sizes_follow_a_resize(runtime, way):
         assert doubled.shape == (shape[0], 2 * shape[1], 2 * shape[2], 2)
 
 
+@pytest.mark.parametrize("dequantized", [False, True])
+def test_float16_follows_a_resize_beside_xnnpack(runtime, way, dequantized):
+    """An XNNPACK that cannot resize is undone first. That replaces every float16 input of every node."""
+    builder = ModelBuilder()
+    x, other = builder.input((1, 4, 4, 3), "float16"), builder.input((1, 4))
+    values, indices = builder.max_pool_with_argmax(x, index_type="uint8")
+    outputs = [builder.max_unpool(values, indices), builder.add(other, other)]
+    if dequantized:
+        outputs.append(builder.dequantize(values))
+    interpreter = load(builder.build(*outputs), runtime, way)
+    for side in (4, 8, 2):
+        data = np.random.default_rng(0).normal(size=(1, side, side, 3)).astype(np.float16)
+        options = window((2, 2), (2, 2), "valid") | {"index": "window"}
+        expected = reference.unpool(*reference.pool(data, **options), **options, output_size=(side, side))
+        np.testing.assert_array_equal(run(interpreter, data, np.ones((1, 4)))[0], expected)
+
+
 @pytest.mark.parametrize("index_type", ["int32", "int64"])
 @pytest.mark.parametrize("with_batch", [False, True])
 def test_tensorflows_pool_and_flat_indices_cast_to_float(runtime, index_type, with_batch):

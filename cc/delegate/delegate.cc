@@ -83,6 +83,10 @@ Delegate::Delegate(bool fuse) : fuse_(fuse) {
 
 void Delegate::take_nodes(abi::Context& context) {
   check_abi(context);
+  for (const Subgraph::Node& node : Subgraph(context).nodes) {
+    const std::lock_guard lock(mutex_);
+    if (node.ours) half_inputs_.keep(context, node.io);
+  }
   const Subgraph subgraph(context);
   subgraph.check_pairs_are_whole();
   const Claim claim =

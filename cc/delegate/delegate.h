@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "delegate/claim.h"
+#include "delegate/half_inputs.h"
 #include "delegate/partition.h"
 
 namespace tflite_ops {
@@ -38,6 +39,7 @@ class Delegate {
   const abi::Context* first_context_ = nullptr;
   std::list<std::weak_ptr<Partition>> partitions_;
   std::vector<Refusal> left_;
+  HalfInputs half_inputs_;
   const Claim* claim_ = nullptr;  // While the runtime is making our nodes.
 };
 

@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 
+#include "delegate/half_inputs.h"
 #include "delegate/partition.h"
 #include "layers/list.h"
 #include "tflite/context.h"
@@ -11,24 +12,28 @@
 namespace tflite_ops {
 namespace {
 
-// Made on the first Prepare, when the node's tensors are known and an error can be reported.
-using State = std::optional<Partition>;
+struct State {
+  // Made on the first Prepare, when the node's tensors are known and an error can be reported.
+  std::optional<Partition> partition;
+  HalfInputs half_inputs;
+};
 
 template <CustomOp Op>
 abi::Status prepare(abi::Context* context, abi::Node* node) {
   return guarded(context, [&] {
     if (!node->user_data) throw std::bad_alloc();
-    State& partition = *static_cast<State*>(node->user_data);
+    auto& [partition, half_inputs] = *static_cast<State*>(node->user_data);
     if (!partition) {
       check_abi(*context);
       partition.emplace(std::vector{read_custom_op(Op, CustomReader(*context, *node, nullptr))});
     }
+    half_inputs.keep(*context, *node);
     partition->prepare(*context, *node);
   });
 }
 
 abi::Status invoke(abi::Context* context, abi::Node* node) {
-  return guarded(context, [&] { static_cast<State*>(node->user_data)->value().invoke(*context); });
+  return guarded(context, [&] { static_cast<State*>(node->user_data)->partition.value().invoke(*context); });
 }
 
 template <CustomOp Op>
