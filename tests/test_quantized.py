@@ -12,7 +12,7 @@ from running import load, run
 from skimage import data
 from test_layers import CHANNELS, RandomGraph, noise
 
-from tflite_ops.graph import ModelBuilder, Quantization, read_model, table
+from tflite_ops.graph import ModelBuilder, Quantization, Tensor, read_model, table
 from tflite_ops.graph.builder.base import result
 from tflite_ops.reasons import why_left
 from tflite_ops.runtime import interpreter_module
@@ -201,3 +201,13 @@ def test_a_pool_of_another_rank_shares_a_partition_with_quantized_layers(runtime
     assert why_left(fused) == {}
     for got, expected in zip(run(fused, *inputs), run(load(model, runtime, "unfused"), *inputs), strict=True):
         np.testing.assert_array_equal(got, expected, strict=True)
+
+
+def test_a_fully_connected_layer_on_a_scalar_stays_with_the_runtime(runtime):
+    net = ModelBuilder()
+    x = net.input(())
+    inputs = [x, net.constant([[2]], np.float32), net.constant([0], np.float32)]
+    model = net.build(
+        *net.builtin("FULLY_CONNECTED", inputs, [Tensor((1, 1))], table("FullyConnectedOptions"))
+    )
+    assert "tensor of rank 4" in why_left(load(model, runtime, xnnpack=False))[0]

@@ -224,13 +224,13 @@ Node read_depthwise_conv(const BuiltinReader& node) {
 // A 1x1 convolution.
 Node read_fully_connected(const BuiltinReader& node) {
   const auto& options = node.options<abi::FullyConnectedParams>();
+  const int input = options.keep_num_dims ? node.image_or_vectors(0) : node.pixel(0);
   const Shape weights = node.shape(1);
   require(
       options.weights_format == 0 && weights.size() == kVectorRank && weights.back() == node.shape(0).back(),
       "its weights are not [outputs, channels]");
   require(count_elements(weights) <= kMostConnections, "it has very many weights");
-  std::vector<int> inputs = {options.keep_num_dims ? node.image_or_vectors(0) : node.pixel(0),
-                             node.weights(1, 0)};
+  std::vector<int> inputs = {input, node.weights(1, 0)};
   if (node.has_input(2)) inputs.push_back(node.bias(2));
   WindowOptions window;
   window.kernel = {1, 1};
