@@ -369,7 +369,10 @@ def test_a_flex_pool_gets_the_way_out(shared):
 def test_public_models_agree_with_pillow_around_stock_litert(shared, name):
     content = (shared / "models" / f"{name}.tflite").read_bytes()
     mean, std = (0.5, 0.5) if "deeplab" in name else (0, 1)
-    segment = tflite_ops.Segmenter(content, mean=mean, std=std, num_threads=2, runtime="litert")
+    # Any two sets of 8-bit kernels round apart, the runtime's own too. So both sides get the same ones here,
+    # and test_quantized.py has ours.
+    fuse = "quant" not in name
+    segment = tflite_ops.Segmenter(content, mean=mean, std=std, num_threads=2, runtime="litert", fuse=fuse)
     portrait = Image.fromarray(skimage.data.astronaut())
     for frame in (np.asarray(portrait.resize((480, 900))), np.asarray(portrait.resize((1280, 720)))):
         labels = segment(frame).labels
