@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from float_graphs import CHANNELS, RandomGraph
 from layer_reference import resize_bilinear
 from quantized_graphs import Quantizer, apart, computed, written
 from running import load, run
 from skimage import data
-from test_layers import CHANNELS, RandomGraph, noise
+from test_layers import noise
 
 from tflite_ops.graph import ModelBuilder, Quantization, Tensor, read_model, table
 from tflite_ops.graph.builder.base import result
@@ -165,7 +166,10 @@ def test_a_deeplab_in_uint8_is_taken_whole_and_finds_what_the_runtime_finds(runt
     model = (shared / f"models/zoo/{name}.tflite").read_bytes()
     x = np.pad(data.astronaut(), [(0, 1), (0, 1), (0, 0)], "edge")[None]
     interpreter = load(model, runtime)
-    [got], [expected] = run(interpreter, x), run(load(model, runtime, "stock", xnnpack=False), x)
+    # The runtime's faster kernels round differently from one platform to another.
+    kernels = interpreter_module(runtime).OpResolverType.BUILTIN_REF
+    reference = load(model, runtime, "stock", experimental_op_resolver_type=kernels)
+    [got], [expected] = run(interpreter, x), run(reference, x)
     assert why_left(interpreter) == {}
     assert 0.2 < np.mean(expected > 0) < 0.8
     assert np.mean(got == expected) > 0.98

@@ -23,7 +23,9 @@ TFLITE_OPS_PORTABLE Floats multiply_add_lane(Floats a, Floats b, int lane, Float
 #define TFLITE_OPS_LANE(n) \
   if (lane == n) asm volatile("fmla %0.4s, %1.4s, %2.s[" #n "]" : "+w"(sum) : "w"(a), "w"(b));
   TFLITE_OPS_LANE(0)
-  TFLITE_OPS_LANE(1) TFLITE_OPS_LANE(2) TFLITE_OPS_LANE(3)
+  TFLITE_OPS_LANE(1)
+  TFLITE_OPS_LANE(2)
+  TFLITE_OPS_LANE(3)
 #undef TFLITE_OPS_LANE
       return sum;
 #else
