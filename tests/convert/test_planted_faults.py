@@ -102,20 +102,23 @@ def one_layer(layer, shape=SHAPE):
     return net.build(layer(net, net.input(shape)))
 
 
+def square(net, x):
+    return unary(net, "SQUARE", x)
+
+
+def overflowing_square(net, x):
+    """Infinite from 128 on. A LOG would hide that, as XNNPACK's AVX2 kernel takes infinity to 88."""
+    return net.mul(square(net, net.mul(x, np.float32(2**57))), np.float32(2**-114))
+
+
 def test_an_overflow_that_needs_levels_up_to_255_is_caught(faulty_export):
-    def softplus(net, x):
-        return unary(net, "LOG", net.add(unary(net, "EXP", x), np.float32(1)))
-
-    def stable(net, x):
-        return net.add(net.relu(x), softplus(net, unary(net, "NEG", unary(net, "ABS", x))))
-
-    faulty_export(one_layer(stable), one_layer(softplus))
+    faulty_export(one_layer(square), one_layer(overflowing_square))
     with pytest.raises(ConversionError, match=r"picture in 0\.\.255.*inf instead of"):
         convert(b"")
 
 
 def test_an_overflow_in_the_source_itself_is_not_held_against_the_file(faulty_export):
-    faulty_export(one_layer(lambda net, x: unary(net, "LOG", unary(net, "EXP", x))), one_layer(capped))
+    faulty_export(one_layer(overflowing_square), one_layer(square))
     convert(b"")
 
 
@@ -260,7 +263,9 @@ def test_the_file_is_run_as_its_user_will_run_it(monkeypatch, target):
         monkeypatch.setattr(
             evaluate,
             "Interpreter",
-            lambda model_content, fuse=True: ours(model_content=wrong if fuse else model_content),
+            lambda model_content, fuse=True, **rest: ours(
+                model_content=wrong if fuse else model_content, **rest
+            ),
         )
     else:
         bare = type(
