@@ -12,7 +12,10 @@ struct Quantization {
   float scale = 1;
   int32_t zero_point = 0;
 
-  bool operator==(const Quantization&) const = default;
+  // Written out, as the CUDA kernels read this header as C++17.
+  bool operator==(const Quantization& other) const {
+    return scale == other.scale && zero_point == other.zero_point;
+  }
 };
 
 // Of int8 or uint8.
