@@ -27,7 +27,7 @@ TFLITE_OPS_PORTABLE Floats multiply_add_lane(Floats a, Floats b, int lane, Float
   TFLITE_OPS_LANE(2)
   TFLITE_OPS_LANE(3)
 #undef TFLITE_OPS_LANE
-      return sum;
+  return sum;
 #else
   return multiply_add(a, splat<Floats>(b[lane]), sum);
 #endif
