@@ -1,6 +1,6 @@
 // From the rows of a picture to the columns of a band, and back.
 #include "kernels/frame/band.h"
-#include "kernels/frame/transpose.h"
+#include "kernels/transpose.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {

@@ -1,5 +1,5 @@
 // Transposes a matrix in square tiles, each held in vectors.
-#include "kernels/simd.h"
+#include "kernels/transpose.h"
 #include "kernels/window/build.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
@@ -9,12 +9,8 @@ namespace {
 constexpr int kLargestSide = 16;
 
 // Interleaving the first half of the rows with the second, log2(Side) times over, transposes them.
-template <class T, int Side>
-TFLITE_OPS_PORTABLE void transpose_tile(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
-  using Row = Vec<T, Side>;
-  Row rows[Side];
-  TFLITE_OPS_UNROLL
-  for (int i = 0; i < Side; ++i) rows[i] = load<Row>(from + i * from_stride);
+template <class Row, int Side>
+TFLITE_OPS_PORTABLE void transpose_by_interleaving(Row (&rows)[Side]) {
   TFLITE_OPS_UNROLL
   for (int round = 0; round < __builtin_ctz(Side); ++round) {
     Row mixed[Side];
@@ -25,6 +21,19 @@ TFLITE_OPS_PORTABLE void transpose_tile(const T* from, int64_t from_stride, T* t
     }
     TFLITE_OPS_UNROLL
     for (int i = 0; i < Side; ++i) rows[i] = mixed[i];
+  }
+}
+
+template <class T, int Side>
+TFLITE_OPS_PORTABLE void transpose_tile(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+  Vec<T, Side> rows[Side];
+  TFLITE_OPS_UNROLL
+  for (int i = 0; i < Side; ++i) rows[i] = load<Vec<T, Side>>(from + i * from_stride);
+  if constexpr (sizeof(T) == sizeof(float) && Side == kFloats) {
+    // AVX2 needs half as many shuffles this way.
+    TFLITE_OPS_ISA::transpose(rows);
+  } else {
+    transpose_by_interleaving(rows);
   }
   TFLITE_OPS_UNROLL
   for (int i = 0; i < Side; ++i) store(to + i * to_stride, rows[i]);
