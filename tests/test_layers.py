@@ -208,6 +208,21 @@ def test_threads_share_the_columns_of_a_model_with_one_row(runtime, width):
     np.testing.assert_array_equal(run(two, values), run(one, values))
 
 
+@pytest.mark.parametrize("shape", [(1, 2, 2, 200), (1, 6, 6, 200), (2, 10, 14, 136), (1, 20, 18, 168)])
+def test_threads_share_the_channels_of_layers_whose_weights_outweigh_their_rows(runtime, shape):
+    net = MobileLayers(0)
+    # With one of our ops in it, the run is taken though it gains nothing at one thread.
+    x = net.act(net.conv(net.max_pooling_with_argmax_2d(net.input(shape))[0], 403, 3))
+    x = net.add(x, net.conv(net.act(net.conv(x, 520)), 403))
+    x = net.spatial(net.act(net.conv(x, 384, 3, dilation=2)), 3)
+    model = net.build(net.transpose_conv(x, *net.weights(x, 100, 3, 1), stride=2, padding="valid"))
+    one, two = (load(model, runtime, num_threads=threads) for threads in (1, 2))
+    values = noise(shape)
+    assert why_left(two) == {}
+    assert_near(run(two, values)[0], evaluate(model, values)[0], "")
+    np.testing.assert_array_equal(run(two, values), run(one, values))
+
+
 def test_a_pad_with_a_third_input_pads_with_it(runtime):
     net = MobileLayers(0)
     pooled = net.max_pooling_with_argmax_2d(net.input((1, 4, 4, 2)))[0]

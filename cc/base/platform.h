@@ -14,6 +14,9 @@ bool around_forks(void (*before)(), void (*after)());
 // How many forks lie between this process and the one that first called this.
 int fork_count();
 
+// Has the system back all this memory at once, which is quicker than a fault on each page. It need not do so.
+void populate(void* memory, int64_t bytes);
+
 // Empty if it is not set.
 const char* environment_variable(const char* name);
 

@@ -34,14 +34,14 @@ std::shared_ptr<const int64_t> Workspace::reserve(int64_t bytes) {
 class CompiledGraph::Memory final : public TaskMemory {
  public:
   Memory(const CompiledGraph& graph, const std::vector<void*>& data, const Stage& stage, int64_t first_band,
-         int thread, Share columns = {})
+         int thread, Share share = {})
       : plan_(graph.memory_),
         data_(data),
         arena_(graph.workspace_->memory()),
         scratch_(arena_ + plan_.arena_bytes + thread * plan_.scratch_bytes),
         bands_(stage.bands),
         first_band_(first_band),
-        columns_(columns) {}
+        share_(share) {}
 
   Rows rows(int tensor) const override {
     if (tensor == kNoTensor) return {};
@@ -63,14 +63,14 @@ class CompiledGraph::Memory final : public TaskMemory {
 
   bool read_soon(int tensor) const override { return plan_.placements[tensor].read_in_stage; }
   void* scratch() const override { return scratch_; }
-  Share columns() const override { return columns_; }
+  Share share() const override { return share_; }
 
  private:
   const MemoryPlan& plan_;
   const std::vector<void*>& data_;
   char *arena_, *scratch_;
   int64_t bands_, first_band_;
-  Share columns_;
+  Share share_;
 };
 
 CompiledGraph::CompiledGraph(const Graph& graph, std::shared_ptr<Workspace> workspace)
@@ -107,9 +107,9 @@ void CompiledGraph::run(const std::vector<void*>& data) {
     const Stage& stage = stages_.stages[s];
     for (size_t i = stage.begin; i < stage.end; ++i)
       steps_[i]->begin(Memory(*this, data, stage, 0, 0), threads);
-    if (stage.column_shares > 1) {
-      threads.run(stage.column_shares, 1, [&](Range share, int thread) {
-        const Memory memory(*this, data, stage, 0, thread, {share.begin, stage.column_shares});
+    if (stage.shares > 1) {
+      threads.run(stage.shares, 1, [&](Range share, int thread) {
+        const Memory memory(*this, data, stage, 0, thread, {share.begin, stage.shares});
         run_step(*steps_[stage.begin], memory, {0, stage.bands});
       });
     } else {
@@ -145,9 +145,10 @@ void CompiledGraph::run_step(const Step& step, const Memory& memory, Range bands
   step.run(memory, bands);
   const int output = step.writes[0].tensor;
   const Placement& place = memory_.placements[output];
-  if (place.stride == place.row_bytes || memory.columns().index > 0) return;
-  clear_margins(place, memory.rows(output),
-                {place.rows * bands.begin / step.bands, place.rows * bands.end / step.bands});
+  if (place.stride == place.row_bytes) return;
+  const int64_t first = place.rows * bands.begin / step.bands;
+  const Range own = memory.share().of(place.rows * bands.end / step.bands - first);
+  clear_margins(place, memory.rows(output), {first + own.begin, first + own.end});
 }
 
 }  // namespace tflite_ops

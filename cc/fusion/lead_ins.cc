@@ -36,6 +36,7 @@ class Planner {
 
   // Of the ways to start the stage earlier that fit the cache, the one that reads the least from memory.
   Stage extended(const Stage& stage) const {
+    if (stage.shares > 1) return stage;
     int64_t least = bytes_entering(stage);
     if (stage.bands < 2 || stage.bands > kMostBands || least < profile().caches.task_bytes) return stage;
     const int64_t room = std::max(profile().caches.slab_bytes, least / kLeastShrinkage);

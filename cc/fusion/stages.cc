@@ -55,9 +55,9 @@ class OpenStage {
   std::map<int, bool> written_in_band_;  // For each tensor that the stage writes.
 };
 
-// A step that has only one band can still give each thread some of its columns, in a stage of its own.
-int64_t column_shares_of(const Step& step, int threads) {
-  if (step.bands != 1 || !step.shares_columns) return 1;
+// How many threads get a part of each row, in a stage of the step's own. Bands are better than columns.
+int64_t shares_of(const Step& step, int threads) {
+  if (step.split == Split::kNone || (step.split == Split::kColumns && step.bands != 1)) return 1;
   const double tasks = Work{.products = step.products}.cycles() / profile().costs.least_task_cycles;
   return static_cast<int64_t>(std::clamp<double>(tasks, 1, threads));
 }
@@ -66,14 +66,14 @@ std::vector<Stage> cut_stages(const Tensors& tensors, const Steps& steps, int th
   std::vector<Stage> stages;
   for (size_t next = 0; next < steps.size();) {
     OpenStage open(tensors, next, *steps[next]);
-    const int64_t shares = column_shares_of(*steps[next], threads);
+    const int64_t shares = shares_of(*steps[next], threads);
     const auto joins = [&](const Step& step) {
-      return shares == 1 && column_shares_of(step, threads) == 1 && open.admits(step);
+      return shares == 1 && shares_of(step, threads) == 1 && open.admits(step);
     };
     do {
       open.add(*steps[next++]);
     } while (next < steps.size() && joins(*steps[next]));
-    stages.emplace_back(open.stage()).column_shares = shares;
+    stages.emplace_back(open.stage()).shares = shares;
   }
   return stages;
 }

@@ -25,7 +25,7 @@ struct Stage {
   int threads = 1;               // That share its bands.
   int64_t bands_per_task = 1;    // What a thread takes at once,
   int64_t bands_per_slab = 1;    // and what of that goes through the steps at once.
-  int64_t column_shares = 1;     // With more, it has one step and one band, and these are its tasks.
+  int64_t shares = 1;            // With more, it has one step, and each task is a part of all its rows.
 
   // Each thread's tasks cover the same part of the image in every stage, so that its rows stay in its cache.
   int64_t tasks_per_thread() const { return ceil_div(ceil_div(bands, threads), bands_per_task); }

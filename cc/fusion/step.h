@@ -18,8 +18,8 @@ class TaskMemory {
   // Whether a later step of the same task reads the tensor.
   virtual bool read_soon(int tensor) const = 0;
   virtual void* scratch() const = 0;
-  // The part of each row that the task is to write.
-  virtual Share columns() const = 0;
+  // The part of each row that the task is to write, in the way that its step splits.
+  virtual Share share() const = 0;
 
   void* start_of(int tensor) const { return rows(tensor).row<void>(0); }
 
@@ -47,6 +47,9 @@ struct Use {
   Margins margins{};
 };
 
+// How threads can share a step's rows, other than band by band.
+enum class Split { kNone, kColumns, kChannels };
+
 class Step {
  public:
   virtual ~Step() = default;
@@ -62,7 +65,7 @@ class Step {
   int overwritable = kNoTensor;  // A tensor whose memory the output may take.
   // Whether it finds rows by their distance from the first, so not in a ring.
   bool needs_linear_rows = false;
-  bool shares_columns = false;  // Whether it can write a part of each row.
+  Split split = Split::kNone;
   int64_t scratch_bytes = 0, weight_bytes = 0;
   double products = 0;  // Multiply-adds.
 };

@@ -38,6 +38,7 @@ struct Costs {
   // Those of a convolution's tile, in vector multiply-adds.
   double lone_vector_step = 1.3;  // One vector has too few sums to hide their latency.
   double step_overhead = 0.1;
+  double least_step = 8;  // A tile with fewer sums waits for them.
   double unfolding_a_pair = 3;
   double ragged_vector = 8;  // A block that is not full leaves by a slower path.
 
@@ -51,6 +52,12 @@ struct TileShape {
   static constexpr int kDepthwise = 0;  // A fold in which each lane reads its own channel.
   static constexpr int kMostVectors = 5;
   int fold, vectors;
+
+  // The tile for the pixels that one of this many leaves over, or 0. Wide layers often have rows of 3 or 7.
+  [[gnu::always_inline]] constexpr int pixels_after(int pixels) const {
+    if (pixels > 4) return pixels > 8 ? 8 : 4;
+    return fold == 1 ? pixels - 1 : pixels / 2;
+  }
 };
 
 struct Profile {

@@ -15,6 +15,9 @@
 namespace tflite_ops {
 namespace {
 
+// With fewer, the threads' shares would be too uneven.
+constexpr int64_t kLeastChannelParts = 6;
+
 // How a convolution's work in one image is cut: into `count` bands, each `size` of what its `run` counts.
 struct Banding {
   int64_t count;
@@ -45,6 +48,19 @@ bool is_large(const Tensors& tensors, int tensor) {
   return count_bytes(tensors.spec(tensor)) > profile().caches.cold_bytes;
 }
 
+// Threads that share rows each read all the weights. Where those outweigh the rows, they share channels.
+template <class Form>
+Split split_of(const Form& conv, const ConvGroup& group, const Tensors& tensors) {
+  if constexpr (std::is_same_v<Form, DirectConv> || std::is_same_v<Form, WinogradConv>) {
+    const double row_bytes = pass_over(tensors, group.sources, group.outputs).bytes;
+    const bool is_heavy =
+        conv.weight_bytes() > std::max<double>(row_bytes, profile().caches.stage_weight_bytes);
+    return is_heavy && conv.channel_parts() >= kLeastChannelParts ? Split::kChannels : Split::kColumns;
+  } else {
+    return Split::kNone;
+  }
+}
+
 // Runs any form of convolution.
 template <class Form>
 class ConvStep : public Step {
@@ -66,7 +82,7 @@ class ConvStep : public Step {
     if (residual_ != kNoTensor) reads.push_back({residual_, banding_.output});
     writes = {{group.outputs[0], banding_.output}};
     bands = images * banding_.count;
-    shares_columns = std::is_same_v<Form, DirectConv> || std::is_same_v<Form, WinogradConv>;
+    split = split_of(*conv_, group, tensors);
     scratch_bytes = sources_.bytes() + conv_->scratch_bytes();
     weight_bytes = conv_->weight_bytes();
     products = static_cast<double>(images) * group.spec.products();
@@ -81,7 +97,8 @@ class ConvStep : public Step {
                            .source_is_cold = reads_cold_input_,
                            .residual_is_cold = has_large_residual_ && !memory.read_soon(residual_),
                            .output_is_cold = has_large_output_ && !memory.read_soon(writes[0].tensor),
-                           .columns = memory.columns()};
+                           .columns = split == Split::kColumns ? memory.share() : Share{},
+                           .channels = split == Split::kChannels ? memory.share() : Share{}};
     conv_->run(data, {range.begin * banding_.size, range.end * banding_.size});
   }
 
@@ -169,15 +186,15 @@ void add_direct_step(const ConvGroup& group, Schedule& schedule) {
   const std::vector<Use> sources = sources_with_margins(group, conv->margins(), schedule);
   if (!group.has_fixed_weights(tensors))
     return schedule.add(std::make_unique<RepackingConvStep>(group, tensors, conv, sources));
-  const auto [weights, bias] = float_weights(group, tensors);
-  conv->pack(weights.data(), bias.data());
+  const FloatWeights constants = float_weights(group, tensors);
+  conv->pack(constants.weights(), constants.bias.data());
   schedule.add(std::make_unique<ConvStep<DirectConv>>(group.kernel, group, tensors, conv, sources));
 }
 
 void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
   const Tensors& tensors = schedule.tensors;
-  const auto [weights, bias] = float_weights(group, tensors);
-  auto conv = std::make_shared<WinogradConv>(group.spec, weights.data(), bias.data());
+  const FloatWeights constants = float_weights(group, tensors);
+  auto conv = std::make_shared<WinogradConv>(group.spec, constants.weights(), constants.bias.data());
   std::vector<Use> sources;
   Reach reach = Reach::of_window(group.spec.y);
   reach.step = conv->tile_rows_are_bands() ? conv->tile_height() : 0;
@@ -188,9 +205,9 @@ void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
 
 void add_sparse_steps(const ConvGroup& group, Schedule& schedule) {
   Tensors& tensors = schedule.tensors;
-  const auto [weights, bias] = float_weights(group, tensors);
-  auto conv =
-      std::make_shared<SparseConv>(group.unpool->make_op(tensors), group.spec, weights.data(), bias.data());
+  const FloatWeights constants = float_weights(group, tensors);
+  auto conv = std::make_shared<SparseConv>(group.unpool->make_op(tensors), group.spec, constants.weights(),
+                                           constants.bias.data());
   const Geometry& g = conv->geometry();
   const int lists = tensors.add({TensorSpec{Type::kUint8, {g.images, g.y.pooled, 1, conv->list_bytes()}}});
   schedule.add(std::make_unique<ListValuesStep>(*group.unpool, conv, lists));

@@ -44,13 +44,13 @@ std::vector<float> bias_of(const ConvGroup& conv, const Tensors& tensors) {
 // Those of one convolution that does what `first` and then the 1x1 `second` do.
 FloatWeights composed(const FloatWeights& first, const FloatWeights& second) {
   const size_t between = first.bias.size();
-  const size_t kernel_size = first.weights.size() / between;
+  const size_t kernel_size = first.copy.size() / between;
   FloatWeights both = {std::vector<float>(second.bias.size() * kernel_size), second.bias};
   for (size_t output = 0; output < second.bias.size(); ++output) {
     for (size_t i = 0; i < between; ++i) {
-      const float factor = second.weights[output * between + i];
+      const float factor = second.copy[output * between + i];
       both.bias[output] += factor * first.bias[i];
-      f32_kernels().add_multiple(&first.weights[i * kernel_size], factor, &both.weights[output * kernel_size],
+      f32_kernels().add_multiple(&first.copy[i * kernel_size], factor, &both.copy[output * kernel_size],
                                  kernel_size);
     }
   }
@@ -60,22 +60,38 @@ FloatWeights composed(const FloatWeights& first, const FloatWeights& second) {
 // With zeros for the spare channels.
 FloatWeights widened(FloatWeights real, const ConvSpec& spec) {
   const size_t channels = real.bias.size();
-  const size_t kernel_size = real.weights.size() / channels;
+  const size_t kernel_size = real.copy.size() / channels;
   FloatWeights all = {std::vector<float>(kernel_size * spec.channels), std::move(real.bias)};
   all.bias.resize(spec.channels);
-  const size_t piece = spec.kind == ConvKind::kDepthwise ? channels : real.weights.size();
-  for (size_t i = 0; i * piece < real.weights.size(); ++i)
-    std::copy_n(&real.weights[i * piece], piece, &all.weights[i * spec.channels]);
+  const size_t piece = spec.kind == ConvKind::kDepthwise ? channels : real.copy.size();
+  for (size_t i = 0; i * piece < real.copy.size(); ++i)
+    std::copy_n(&real.copy[i * piece], piece, &all.copy[i * spec.channels]);
   return all;
+}
+
+FloatWeights copied(const ConvGroup& conv, const Tensors& tensors) {
+  FloatWeights own = {weights_of(conv, tensors), bias_of(conv, tensors)};
+  if (conv.composed_with) own = composed(copied(*conv.composed_with, tensors), own);
+  if (conv.spare_channels > 0) return widened(std::move(own), conv.spec);
+  return own;
+}
+
+// A model's buffers need not be aligned, and one weight may stand for all channels.
+bool can_be_read_in_file(const ConvGroup& conv, const Tensors& tensors) {
+  const bool is_changed =
+      conv.has_outputs_last || !conv.kept_inputs.empty() || conv.composed_with || conv.spare_channels > 0;
+  if (conv.weights == kNoTensor || is_changed) return false;
+  const Tensor& weights = tensors[conv.weights];
+  return weights.spec.type == Type::kFloat32 && count_elements(weights.spec.shape) > 1 &&
+         reinterpret_cast<uintptr_t>(weights.constant) % alignof(float) == 0;
 }
 
 }  // namespace
 
 FloatWeights float_weights(const ConvGroup& conv, const Tensors& tensors) {
-  FloatWeights own = {weights_of(conv, tensors), bias_of(conv, tensors)};
-  if (conv.composed_with) own = composed(float_weights(*conv.composed_with, tensors), own);
-  if (conv.spare_channels > 0) return widened(std::move(own), conv.spec);
-  return own;
+  if (!can_be_read_in_file(conv, tensors)) return copied(conv, tensors);
+  return {.bias = bias_of(conv, tensors),
+          .in_file = static_cast<const float*>(tensors[conv.weights].constant)};
 }
 
 }  // namespace tflite_ops

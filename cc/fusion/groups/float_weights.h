@@ -6,8 +6,12 @@
 namespace tflite_ops {
 
 struct FloatWeights {
-  std::vector<float> weights;  // [out][y][x][in], or [y][x][channel] if depthwise.
+  // [out][y][x][in], or [y][x][channel] if depthwise.
+  const float* weights() const { return in_file ? in_file : copy.data(); }
+
+  std::vector<float> copy;
   std::vector<float> bias;
+  const float* in_file = nullptr;  // In place of a copy that would be the same.
 };
 
 FloatWeights float_weights(const ConvGroup& conv, const Tensors& tensors);

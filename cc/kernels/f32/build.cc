@@ -5,6 +5,7 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 extern constexpr F32Kernels kF32Kernels = {
     .lanes = TFLITE_OPS_VECTOR_BYTES / sizeof(float),
     .conv = conv,
+    .tile_pixels = tile_pixels,
     .finish = finish,
     .sparse = sparse,
     .list_values = list_values,

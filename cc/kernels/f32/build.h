@@ -6,6 +6,7 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 
 ConvKernelFor conv;
+TilePixelsFor tile_pixels;
 FinishKernel finish;
 SparseTileFor sparse;
 ListKernelFor list_values;

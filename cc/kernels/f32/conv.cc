@@ -44,8 +44,7 @@ TFLITE_OPS_PORTABLE void prefetch(const ConvRun& run, int64_t pixel, int pixels)
 }
 
 // Where one lane can multiply a vector, a tile loads a vector of each pixel's inputs for as many steps.
-template <int Fold>
-constexpr bool kByLanes = kMultipliesByLane && Fold == 1;
+constexpr bool is_by_lanes(int fold) { return kMultipliesByLane && fold == 1; }
 
 template <int Fold, int Vectors, int Pixels>
 struct Tile {
@@ -71,7 +70,7 @@ struct Tile {
       } else {
         Inputs<Pixels> inputs(input, stride);
         const float* end = input + segment->length;
-        if constexpr (kByLanes<Fold>) {
+        if constexpr (is_by_lanes(Fold)) {
           for (int left = segment->length / kFloats; left > 0; --left) {
             steps_by_lanes(sums, inputs, weights);
             inputs.advance(kFloats);
@@ -230,20 +229,24 @@ struct Tile {
 template <int Fold, int Vectors, int Pixels>
 TFLITE_OPS_PORTABLE void sweep_from(const ConvRun& run, int64_t pixel) {
   if (run.pixels - pixel >= Pixels) pixel = Tile<Fold, Vectors, Pixels>::sweep(run, pixel);
-  constexpr int kNextPixels = Pixels > 8 ? 8 : Pixels > 4 ? 4 : Pixels / 2;
+  constexpr int kNextPixels = TileShape{Fold, Vectors}.pixels_after(Pixels);
   if constexpr (kNextPixels > 0) sweep_from<Fold, Vectors, kNextPixels>(run, pixel);
+}
+
+// As many sums as the registers hold beside the weights and one input or, by lanes, beside two vectors of
+// weights and an input for each pixel.
+constexpr int pixels_of(TileShape shape) {
+  const int weights = shape.fold == TileShape::kDepthwise ? 3 : shape.vectors;
+  const int room = is_by_lanes(shape.fold) ? (kRegisters - 2) / (shape.vectors + 1)
+                                           : (kRegisters - weights - 1) / shape.vectors;
+  const int fitting = lesser(room, kProfile.most_pixels);
+  const int multiple = fitting > 8 ? 4 : 2;
+  return fitting / multiple * multiple;
 }
 
 template <int Fold, int Vectors>
 void convolve(const ConvRun& run) {
-  // As many sums as the registers hold beside the weights and one input or, by lanes, beside two vectors of
-  // weights and an input for each pixel.
-  constexpr int kWeights = Fold == TileShape::kDepthwise ? 3 : Vectors;
-  constexpr int kRoom =
-      kByLanes<Fold> ? (kRegisters - 2) / (Vectors + 1) : (kRegisters - kWeights - 1) / Vectors;
-  constexpr int kFitting = lesser(kRoom, kProfile.most_pixels);
-  constexpr int kMultiple = kFitting > 8 ? 4 : 2;
-  sweep_from<Fold, Vectors, kFitting / kMultiple * kMultiple>(run, 0);
+  sweep_from<Fold, Vectors, pixels_of({Fold, Vectors})>(run, 0);
 }
 
 template <size_t First>
@@ -259,5 +262,7 @@ ConvKernel* kernel_from(size_t tile) {
 }  // namespace
 
 ConvKernel* conv(size_t tile) { return kernel_from<0>(tile); }
+
+int tile_pixels(size_t tile) { return pixels_of(kProfile.tiles[tile]); }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -66,6 +66,8 @@ struct ConvRun {
 using ConvKernel = void(const ConvRun& run);
 // The kernel for the profile's tile of this number.
 using ConvKernelFor = ConvKernel*(size_t tile);
+// How many pixels that kernel takes at once, until too few are left.
+using TilePixelsFor = int(size_t tile);
 
 // A value of an unpooled row that is not zero.
 struct SparseEntry {
@@ -134,7 +136,8 @@ using ToPointsKernelFor = ToPointsKernel*(int row_taps, int column_taps);
 struct FromPointsRun {
   const float* products;  // Can be read a vector past their end.
   int64_t point_stride, tile_stride, tiles;
-  int64_t columns, channels;
+  int64_t columns;
+  Range channels;
   Epilogue rows[2];  // The same twice, if only the first exists.
 };
 using FromPointsKernel = void(const FromPointsRun& run);
@@ -214,6 +217,7 @@ using ArgMaxKernelFor = ArgMaxKernel*(Type classes);
 struct F32Kernels {
   int lanes;
   ConvKernelFor* conv;
+  TilePixelsFor* tile_pixels;
   FinishKernel* finish;
   SparseTileFor* sparse;
   ListKernelFor* list_values;

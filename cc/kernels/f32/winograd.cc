@@ -85,7 +85,7 @@ void tiles_from_points(const FromPointsRun& given) {
     // An output beyond the edge takes the place of one before it, which is stored last and so wins.
     const int64_t left = tile * kColumns;
     const int64_t columns[] = {left, lesser(left + 1, run.columns - 1)};
-    for (int64_t channel = 0; channel < run.channels; channel += kFloats) {
+    for (int64_t channel = run.channels.begin; channel < run.channels.end; channel += kFloats) {
       const float* products = run.products + tile * run.tile_stride + channel;
       Floats m[RowPoints * ColumnPoints];
       for_each_at<1>(m, products, run.point_stride,
@@ -98,7 +98,7 @@ void tiles_from_points(const FromPointsRun& given) {
       TFLITE_OPS_UNROLL
       for (int i = 0; i < kOutputs; ++i) results[i] = m[i / kColumns * ColumnPoints + i % kColumns];
 
-      const int lanes = static_cast<int>(lesser<int64_t>(run.channels - channel, kFloats));
+      const int lanes = static_cast<int>(lesser<int64_t>(run.channels.end - channel, kFloats));
       apply<1>(e, results, channel, [&]() TFLITE_OPS_INLINE {
         const int added = static_cast<int>(lesser<int64_t>(e.residual_channels - channel, lanes));
         if (added <= 0) return;

@@ -3,12 +3,25 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/platform.h"
 #include "kernels/table.h"
 
 namespace tflite_ops {
 namespace {
 
 constexpr int64_t kMostPrefetchedRows = 2;
+
+// Their steps stay in the first-level cache while each channel of a block writes its lanes.
+constexpr int64_t kInputsPackedAtOnce = 64;
+
+// Puts one channel's weights, from its `place`th on, in its `fold` lanes of steps that have `lanes` in all.
+void spread(const float* weights, int64_t count, int64_t place, int64_t fold, int64_t lanes, float* steps) {
+  const int fold_bits = std::countr_zero<uint64_t>(fold);
+  for (int64_t first = 0; first < std::min(fold, count); ++first) {
+    float* to = steps + ((place + first) >> fold_bits) * lanes + ((place + first) & (fold - 1));
+    for (int64_t i = first; i < count; i += fold, to += lanes) *to = weights[i];
+  }
+}
 
 }  // namespace
 
@@ -36,6 +49,7 @@ DirectConv::DirectConv(ConvSpec spec, bool may_merge)
   }
   cut_panels(std::max<int64_t>(profile().caches.panel_bytes / kFloatBytes / largest_block, 1));
   packed_ = Buffer<float>(packed_size_);
+  populate(packed_.get(), weight_bytes());
   if (!tiling_.has_zero_weights(spec_)) return;
   unmerged_ = std::make_unique<DirectConv>(spec_, false);
   most_segments_ = std::max(most_segments_, unmerged_->most_segments_);
@@ -74,6 +88,17 @@ void DirectConv::cut_panels(int64_t blocks_each) {
   }
 }
 
+// It has no channels if none of its blocks is among these.
+DirectConv::Panel DirectConv::part_of(const Panel& panel, Range blocks) const {
+  const auto channel_at = [&](int64_t block) {
+    const int64_t channel = panel.channels.begin + (block - panel.first_block) * tiling_.block_channels;
+    return std::clamp(channel, panel.channels.begin, panel.channels.end);
+  };
+  return {.channels = {channel_at(blocks.begin), channel_at(blocks.end)},
+          .first_block = std::max(panel.first_block, blocks.begin),
+          .first_input = panel.first_input};
+}
+
 Margins DirectConv::margins() const {
   // A depthwise block reads whole vectors, even where the channels end before it does.
   const int64_t pixels_read =
@@ -90,47 +115,48 @@ Margins DirectConv::margins() const {
 
 void DirectConv::pack(const float* weights, const float* bias) {
   if (unmerged_) unmerged_->pack(weights, bias);
-  std::fill_n(packed_.get(), packed_size_, 0.0f);
   for (const Part& part : parts_) {
     for (const Panel& panel : panels_) {
       float* block = packed_.get() + part.weights + panel.first_block * part.block_size;
-      int64_t lane = 0;
-      for (int64_t channel = panel.channels.begin; channel < panel.channels.end; ++channel) {
-        if (bias) block[lane] = bias[channel % spec_.channels];
-        pack_channel(part, channel, weights, block + lane + tiling_.block_lanes);
-        lane += tiling_.fold;
-        if (lane < tiling_.block_lanes) continue;
-        lane = 0;
+      for (int64_t first = panel.channels.begin; first < panel.channels.end;
+           first += tiling_.block_channels) {
+        const Range channels = {first, std::min(first + tiling_.block_channels, panel.channels.end)};
+        std::fill_n(block, part.block_size, 0.0f);
+        for (int64_t i = 0; bias && i < channels.size(); ++i)
+          block[i * tiling_.fold] = bias[(first + i) % spec_.channels];
+        pack_block(part, channels, weights, block + tiling_.block_lanes);
         block += part.block_size;
       }
     }
   }
 }
 
-// `lanes` are those of this channel in the block's first step.
-void DirectConv::pack_channel(const Part& part, int64_t channel, const float* weights, float* lanes) const {
-  const bool depthwise = spec_.kind == ConvKind::kDepthwise;
-  const int64_t output = channel % spec_.channels;
+void DirectConv::pack_block(const Part& part, Range channels, const float* weights, float* steps) const {
   const int64_t depth = spec_.tap_depth();
-  // Each further pixel of a transposed convolution's merged ones meets the next column of the kernel.
-  const int64_t shift = depthwise ? 0 : channel / spec_.channels;
-  const int fold_bits = std::countr_zero<uint64_t>(tiling_.fold);
-  int64_t before = 0;  // The weights of the taps so far.
-  for (int64_t j = 0; j < part.y.taps; ++j) {
-    for (int64_t i = 0; i < part.x.taps; ++i) {
-      const int64_t y = part.y.first_weight + j * part.y.weight_step;
-      const int64_t x = part.x.first_weight + i * part.x.weight_step + shift;
-      const int64_t cell = y * spec_.x.kernel + x;
-      const int64_t first = depthwise ? cell * spec_.channels + output
-                                      : (output * spec_.y.kernel * spec_.x.kernel + cell) * depth;
-      if (x >= 0 && x < spec_.x.kernel) {
-        for (int64_t input = 0; input < depth; ++input) {
-          const int64_t place = before + input;
-          lanes[(place >> fold_bits) * tiling_.block_lanes + (place & (tiling_.fold - 1))] =
-              weights[first + input];
+  const bool depthwise = spec_.kind == ConvKind::kDepthwise;
+  const int64_t cell_step = depthwise ? spec_.channels : depth;
+  const int64_t output_step = depthwise ? 1 : spec_.y.kernel * spec_.x.kernel * depth;
+  const int64_t first_output = channels.begin % spec_.channels;
+  const int64_t first_pixel = channels.begin / spec_.channels;
+  for (int64_t tap = 0; tap < part.y.taps * part.x.taps; ++tap) {
+    const int64_t y = part.y.first_weight + tap / part.x.taps * part.y.weight_step;
+    const int64_t first_x = part.x.first_weight + tap % part.x.taps * part.x.weight_step;
+    for (int64_t first = 0; first < depth; first += kInputsPackedAtOnce) {
+      const int64_t count = std::min(kInputsPackedAtOnce, depth - first);
+      int64_t output = first_output;
+      int64_t pixel = first_pixel;
+      for (int64_t i = 0; i < channels.size(); ++i) {
+        // Each further pixel of a transposed convolution's merged ones meets the next column of the kernel.
+        const int64_t x = depthwise ? first_x : first_x + pixel;
+        if (x >= 0 && x < spec_.x.kernel) {
+          const float* from = weights + output * output_step + (y * spec_.x.kernel + x) * cell_step;
+          spread(from + first, count, tap * depth + first, tiling_.fold, tiling_.block_lanes,
+                 steps + i * tiling_.fold);
         }
+        if (++output < spec_.channels) continue;
+        output = 0;
+        ++pixel;
       }
-      before += depth;
     }
   }
 }
@@ -238,7 +264,9 @@ void DirectConv::run(const ConvData& data, Range rows) const {
   if (unmerged_ && !reads_only_finite_values(data, rows)) return unmerged_->run(data, rows);
   const bool joins = rows_join(data);
   const Row first = row_at(rows.begin);
-  for (const Panel& panel : panels_) {
+  for (const Panel& whole : panels_) {
+    const Panel panel = data.channels.count == 1 ? whole : part_of(whole, data.channels.of(blocks_));
+    if (panel.channels.size() == 0) continue;
     for (Row row = first; row.index < rows.end;) {
       const int64_t joined =
           joins ? std::min(last_in_line(data, row.index), rows.end - 1) - row.index + 1 : 1;

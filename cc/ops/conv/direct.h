@@ -15,6 +15,7 @@ class DirectConv {
   Margins margins() const;  // What the sources' rows must have.
   int64_t scratch_bytes() const { return most_segments_ * static_cast<int64_t>(sizeof(Segment)); }
   int64_t weight_bytes() const { return packed_size_ * kFloatBytes; }
+  int64_t channel_parts() const { return blocks_; }  // That threads can share.
 
   // Weights are [out][y][x][in], or [y][x][channel] if depthwise. The bias may be null. Allocates nothing.
   void pack(const float* weights, const float* bias);
@@ -57,7 +58,8 @@ class DirectConv {
 
   std::vector<Tap> taps_of(const Phase& x) const;
   void cut_panels(int64_t blocks_each);
-  void pack_channel(const Part& part, int64_t channel, const float* weights, float* lanes) const;
+  Panel part_of(const Panel& panel, Range blocks) const;
+  void pack_block(const Part& part, Range channels, const float* weights, float* steps) const;
 
   Row row_at(int64_t index) const;
   void advance(Row& row) const;

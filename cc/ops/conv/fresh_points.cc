@@ -70,7 +70,7 @@ void FreshPoints::evaluate(const Chunk& chunk, int64_t block, float* points) con
                                    .point_stride = block_size_});
 }
 
-void FreshPoints::multiply(const Chunk& chunk, const PointPlanes& terms, int64_t tiles,
+void FreshPoints::multiply(const Chunk& chunk, Range blocks, const PointPlanes& terms, int64_t tiles,
                            const PointPlanes& products, float* scratch) const {
   ConvKernel* kernel = f32_kernels().conv(tile_);
   const bool adds = chunk.first_input > 0;
@@ -90,16 +90,16 @@ void FreshPoints::multiply(const Chunk& chunk, const PointPlanes& terms, int64_t
                               .ops_end = &kAccumulate + adds},
                  .prefetches = &next,
                  .prefetches_end = &next + 1};
-  for (int64_t block = 0; block < blocks_; ++block) {
+  for (int64_t block = blocks.begin; block < blocks.end; ++block) {
     evaluate(chunk, block, scratch);
-    run.channels = {block * block_channels_, std::min((block + 1) * block_channels_, channels_)};
+    run.channels = channels_of({block, block + 1});
     for (int point = 0; point < kPoints; ++point) {
       segment.input = terms.first + point * terms.point_stride;
       run.weights = scratch + point * block_size_;
       run.epilogue.output = products.first + point * products.point_stride;
       run.epilogue.residual = run.epilogue.output;
-      next.first =
-          taps_of(block + 1 < blocks_ ? block + 1 : block, chunk.first_input) + point * block_taps / kPoints;
+      next.first = taps_of(block + 1 < blocks.end ? block + 1 : block, chunk.first_input) +
+                   point * block_taps / kPoints;
       kernel(run);
     }
   }

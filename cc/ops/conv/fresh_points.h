@@ -28,9 +28,14 @@ class FreshPoints {
   int64_t weight_bytes() const { return blocks_ * inputs_ * kWinogradTaps * block_channels_ * kFloatBytes; }
   int64_t scratch_bytes() const { return kPoints * block_size_ * kFloatBytes; }
 
+  int64_t blocks() const { return blocks_; }
+  Range channels_of(Range blocks) const {
+    return {blocks.begin * block_channels_, lesser(blocks.end * block_channels_, channels_)};
+  }
+
   // The first chunk starts the products, and later ones add to them.
-  void multiply(const Chunk& chunk, const PointPlanes& terms, int64_t tiles, const PointPlanes& products,
-                float* scratch) const;
+  void multiply(const Chunk& chunk, Range blocks, const PointPlanes& terms, int64_t tiles,
+                const PointPlanes& products, float* scratch) const;
 
  private:
   static constexpr int kPoints = kWinogradPoints * kWinogradPoints;

@@ -59,7 +59,8 @@ struct ConvData {
   void* scratch;
   // Whether they are likely to be in no cache.
   bool source_is_cold = false, residual_is_cold = false, output_is_cold = false;
-  Share columns{};  // Of each row. Only the direct form and Winograd's can do a part.
+  // The part of each row to write. Only the direct form and Winograd's can do a part.
+  Share columns{}, channels{};
 };
 
 }  // namespace tflite_ops

@@ -106,8 +106,23 @@ int64_t common_segment_length(const ConvSpec& spec, const std::vector<Phase>& xs
   return common;
 }
 
+// What a step costs each pixel of a row for the small tiles at its end, which wait for their few sums.
+double waiting_at_end(size_t tile, int64_t row) {
+  const TileShape& shape = profile().tiles[tile];
+  const int most = f32_kernels().tile_pixels(tile);
+  int64_t left = row % most;
+  double waiting = 0;
+  for (int pixels = shape.pixels_after(most); left > 0; pixels = shape.pixels_after(pixels)) {
+    if (left < pixels) continue;
+    waiting += std::max(profile().costs.least_step - pixels * shape.vectors, 0.0);
+    left -= pixels;
+  }
+  return waiting / static_cast<double>(std::max<int64_t>(row, 1));
+}
+
 // What one merged pixel costs with this tile, in vector multiply-adds.
-double cost_of(const TileShape& tile, const ConvSpec& spec, const Tiling& tiling) {
+double cost_of(size_t number, const ConvSpec& spec, const Tiling& tiling) {
+  const TileShape& tile = profile().tiles[number];
   const Costs& costs = profile().costs;
   const int64_t lanes = f32_kernels().lanes;
   const int fold = std::max(tile.fold, 1);
@@ -118,7 +133,8 @@ double cost_of(const TileShape& tile, const ConvSpec& spec, const Tiling& tiling
       tiling.ys.size() * tiling.xs.size() * (spec.kind == ConvKind::kDepthwise ? 1 : tiling.merged);
   const double steps = static_cast<double>(spec.y.kernel * spec.x.kernel * spec.tap_depth()) /
                        static_cast<double>(phases) / fold;
-  const double step = tile.vectors == 1 ? costs.lone_vector_step : tile.vectors + costs.step_overhead;
+  const double full_step = tile.vectors == 1 ? costs.lone_vector_step : tile.vectors + costs.step_overhead;
+  const double step = full_step + waiting_at_end(number, tiling.xs.empty() ? 0 : tiling.xs.front().outputs);
   const double unfolding = costs.unfolding_a_pair * tile.vectors * (fold - 1) / fold;
   const double blocks = static_cast<double>(ceil_div(channels, width));
 
@@ -141,7 +157,7 @@ size_t cheapest_tile(const ConvSpec& spec, const Tiling& tiling) {
                           ? tile.fold == TileShape::kDepthwise
                           : tile.fold != TileShape::kDepthwise && segment_length % tile.fold == 0;
     if (tile.vectors == 0 || !fits) continue;
-    const double cost = cost_of(tile, spec, tiling);
+    const double cost = cost_of(i, spec, tiling);
     if (cost >= least) continue;
     cheapest = i;
     least = cost;

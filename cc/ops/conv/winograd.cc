@@ -156,7 +156,8 @@ void WinogradConv::pack(const float* weights, const float* bias) {
       evaluated.assign(spec_.channels * depth, 0);
       for (int64_t output = 0; output < spec_.channels; ++output)
         evaluate_weights(weights + output * kernel_size, row_point, column_point, &evaluated[output * depth]);
-      const ConvSpec over_tiles = {.sources = {{.first = 0, .count = depth, .pixel_stride = term_stride_}},
+      const ConvSpec over_tiles = {.x = {.input = batch_, .output = batch_},
+                                   .sources = {{.first = 0, .count = depth, .pixel_stride = term_stride_}},
                                    .channels = spec_.channels};
       const bool has_bias = row_point == unit_point(y_.points) && column_point == unit_point(x_.points);
       points_.emplace_back(over_tiles).pack(evaluated.data(), has_bias ? bias : nullptr);
@@ -227,12 +228,14 @@ void WinogradConv::transform_outputs(const ConvData& data, const Strip& strip,
   const int64_t first = strip.image * spec_.y.output + strip.y;
   const bool has_second_row = y_.outputs > 1 && strip.y + spec_.y.dilation < spec_.y.output;
   const int64_t second = has_second_row ? first + spec_.y.dilation : first;
+  const Range channels =
+      fresh_ ? fresh_->channels_of(data.channels.of(fresh_->blocks())) : Range{0, spec_.channels};
   const FromPointsRun run = {.products = products.first,
                              .point_stride = products.point_stride,
                              .tile_stride = products.tile_stride,
                              .tiles = strip.tiles,
                              .columns = ceil_div(spec_.x.output - strip.x, spec_.x.dilation),
-                             .channels = spec_.channels,
+                             .channels = channels,
                              .rows = {epilogue_.at(data, first, strip.x, spec_.x.dilation),
                                       epilogue_.at(data, second, strip.x, spec_.x.dilation)}};
   kernels_.from_points(y_.points > 1, x_.points > 1)(run);
@@ -266,7 +269,8 @@ PointPlanes WinogradConv::multiply_fresh(const ConvData& data, Strips strips) co
   const PointPlanes products = {terms.first + points * plane_, product_plane_, spec_.channels};
   for (const FreshPoints::Chunk& chunk : fresh_->chunks()) {
     const int64_t tiles = transform_strips(data.sources[chunk.source], chunk.span, strips, terms.first);
-    fresh_->multiply(chunk, terms, tiles, products, products.first + points * product_plane_);
+    fresh_->multiply(chunk, data.channels.of(fresh_->blocks()), terms, tiles, products,
+                     products.first + points * product_plane_);
   }
   return products;
 }

@@ -33,6 +33,7 @@ class WinogradConv {
   const ConvSpec& spec() const { return spec_; }
   int64_t scratch_bytes() const;
   int64_t weight_bytes() const;
+  int64_t channel_parts() const { return fresh_ ? fresh_->blocks() : 1; }  // That threads can share.
 
   // A tile's rows are a dilation apart, so rows of tiles are bands only in the plainest case.
   int64_t tile_rows_per_image() const { return y_.tiles; }
