@@ -81,7 +81,7 @@ struct Tile {
         do {
           step(sums, inputs, weights);
           inputs.advance(Fold);
-          weights += Vectors * kFloats;
+          weights = pinned(weights + Vectors * kFloats);
         } while (inputs[0] != end);
       }
     }
