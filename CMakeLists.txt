@@ -20,6 +20,8 @@ add_library(tflite_ops::tflite_ops ALIAS tflite_ops)
 set_target_properties(tflite_ops PROPERTIES PUBLIC_HEADER "cc/api/tflite_ops.h;cc/api/tflite_ops_resolver.h")
 target_include_directories(tflite_ops INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cc/api>)
 target_link_libraries(tflite_ops PRIVATE Threads::Threads)
+# Reading these anew would be half of each source's time.
+target_precompile_headers(tflite_ops PRIVATE <algorithm> <cmath> <map> <memory> <optional> <set> <string> <vector>)
 
 include(cmake/kernels.cmake)
 if(TFLITE_OPS_CUDA)

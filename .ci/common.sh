@@ -50,6 +50,13 @@ build_tests() {
   build "$@" -DTFLITE_OPS_TESTS=ON
 }
 
+# build_with_gcc CMAKE_OPTION...: in a folder that jobs share, so that the kernels are compiled once. The job keeps it
+# until it ends.
+build_with_gcc() {
+  [[ -v gcc_folder ]] || { exec {gcc_folder}>"$work/gcc.lock" && flock "$gcc_folder"; }
+  build_tests gcc -DCMAKE_CXX_COMPILER=g++ -DTFLITE_OPS_EMULATE_AVX512=ON "$@"
+}
+
 # run_ctest NAME CTEST_OPTION...
 run_ctest() { ctest --test-dir "$work/$1" --output-on-failure --no-tests=error --timeout 900 "${@:2}"; }
 
@@ -107,6 +114,24 @@ install_wheel() {
   file=$(wheel x86_64)
   uv pip install -q --reinstall-package tflite-ops "tflite-ops[$1] @ $file" "${@:2}"
 }
+
+# test_runtime NAME: the plain suite, without the reruns for each instruction set, in which the runtime plays no part.
+test_runtime() { pytest -q "--runtime=$1" --ignore tests/test_isas.py; }
+
+# run_main_job: with the active install, outside the checkout. The library must be small and export only its API.
+run_main_job() (
+  cd "$(mktemp -d)"
+  tflite-ops run "$root/models/ink.tflite" "$root/models/page.jpg" -o out --overlay
+  ls out/page_mask.png out/page_overlay.png
+
+  library=$(python -c 'import tflite_ops; print(tflite_ops.library_path())')
+  ls "$(dirname "$library")/py.typed"
+  bytes=$(stat -c %s "$library")
+  echo "$library has $bytes bytes"
+  ((bytes < 3000000))
+  [[ -z $(patchelf --print-rpath "$library") ]]
+  diff <(nm -D --defined-only --format=just-symbols "$library" | sort) <(public_functions)
+)
 
 # Only pip is pointed at a CPU build of PyTorch; uv would fetch gigabytes of CUDA.
 install_torch() {

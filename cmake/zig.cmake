@@ -30,6 +30,8 @@ endif()
 # Zig writes debugging information unless it is told not to.
 set(CMAKE_C_COMPILER ${ZIG} cc -target ${zig_triple} -g0)
 set(CMAKE_CXX_COMPILER ${ZIG} c++ -target ${zig_triple} -g0)
+# CMake would ask for them with options that are meant for Clang itself.
+set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 # CMake wants these two, though it has no use for them here.
 set(CMAKE_RC_COMPILER ${ZIG})
 set(CMAKE_INSTALL_NAME_TOOL ${ZIG})

@@ -5,7 +5,7 @@ enter gcc 3.11
 uv pip install -q --no-deps ai-edge-litert
 packages=$(python -c 'import site; print(*site.getsitepackages())')
 for shared in OFF ON; do
-  build_tests gcc -DCMAKE_CXX_COMPILER=g++ -DBUILD_SHARED_LIBS=$shared -DTFLITE_OPS_EMULATE_AVX512=ON
+  build_with_gcc -DBUILD_SHARED_LIBS=$shared -DTFLITE_OPS_CUDA=OFF
   prefix=$work/prefix-shared-$shared
   rm -rf "$prefix"
   cmake --install "$work/gcc" --prefix "$prefix" --strip

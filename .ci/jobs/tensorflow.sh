@@ -3,5 +3,5 @@ source "$(dirname "$0")/../common.sh"
 
 enter tensorflow 3.11
 install_wheel test,keras tf-keras
-pytest -q --runtime=tensorflow
+test_runtime tensorflow
 pytest -q tests/with_keras tests/with_peers/test_tensorflow.py

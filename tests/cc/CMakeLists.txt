@@ -9,6 +9,7 @@ target_link_libraries(test_support PUBLIC tflite_ops Threads::Threads)
 file(GLOB test_sources CONFIGURE_DEPENDS test_*.cc)
 add_executable(tests ${test_sources})
 target_link_libraries(tests PRIVATE test_support GTest::gmock_main)
+target_precompile_headers(tests PRIVATE <gmock/gmock.h>)
 
 # Suites run in groups, by their names, since some jobs can run only some groups.
 function(add_group name filter)
