@@ -54,7 +54,7 @@ build_tests() {
 # until it ends.
 build_with_gcc() {
   [[ -v gcc_folder ]] || { exec {gcc_folder}>"$work/gcc.lock" && flock "$gcc_folder"; }
-  build_tests gcc -DCMAKE_CXX_COMPILER=g++ -DTFLITE_OPS_EMULATE_AVX512=ON "$@"
+  build_tests gcc -DCMAKE_CXX_COMPILER=g++ "$@"
 }
 
 # run_ctest NAME CTEST_OPTION...

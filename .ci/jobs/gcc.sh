@@ -1,4 +1,4 @@
-# gcc's build: the C++ tests, with AVX-512 emulated, and the examples against a shared and a static install.
+# gcc's build: the C++ tests, and the examples against a shared and a static install.
 source "$(dirname "$0")/../common.sh"
 
 enter gcc 3.11

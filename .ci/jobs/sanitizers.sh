@@ -1,4 +1,5 @@
 # The C++ tests under ASan and UBSan, built by clang, then a short seeded run of each fuzzer.
+# AVX-512 is emulated, so that its logic is tested on any machine.
 source "$(dirname "$0")/../common.sh"
 
 need_apt clang libclang-rt-dev llvm
