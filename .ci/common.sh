@@ -7,6 +7,8 @@ work=$root/build/ci
 mkdir -p "$work"
 
 export CI=true CMAKE_BUILD_PARALLEL_LEVEL=2 PATH=$work/tools/bin:$PATH
+# Idle threads that spin would take the other job's core.
+export OMP_WAIT_POLICY=PASSIVE
 unset PYTHONPATH
 
 # exclusively LOCK COMMAND...: jobs that run side by side take turns at it.

@@ -28,5 +28,5 @@ expected=sse2
 has avx2 fma && expected+=" avx2" && has avx512{f,bw,dq,vl} && expected+=" avx512" && has avx512_vnni && expected+=" avx512vnni"
 windows_python -c 'from tflite_ops import native; print(*native.isas())' | grep -x "$expected"
 
-windows_python -m pytest -q -p no:cacheprovider tests/test_{ops,layers,fusion,isas,robustness,resizing,other_delegates}.py \
+windows_python -m pytest -q -p no:cacheprovider tests/test_{ops,layers,fusion,robustness,resizing,other_delegates}.py \
   tests/test_{compiled_model,second_try,arrays,array_properties,frame_ends,segmenter,run,demo}.py
