@@ -56,6 +56,7 @@ class RandomGraph(MobileLayers):
             lambda: self.mul(self.logistic(self.like(x)), x, self.activation()),
             lambda: self.pick(self.add, self.mul)(self.conv(x, 1, gain=0.5), x),
             lambda: self.add(self.mean(x), x, self.activation()),
+            lambda: self.mul(x, self.mean(self.add(x, self.like(x), self.activation()))),
         )()
 
     def windowed(self, x):

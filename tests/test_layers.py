@@ -101,6 +101,35 @@ def test_a_pooled_branch_of_a_concatenation_is_convolved_once(runtime, place, ac
     assert kernels.endswith("conv + add") and "resize" not in kernels
 
 
+@pytest.mark.parametrize("nearest", [False, True])
+@pytest.mark.parametrize(("corners", "centres"), [(False, True), (False, False), (True, False)])
+@pytest.mark.parametrize("size", [(10, 28), (15, 14), (10, 15)])
+def test_a_mean_reads_past_a_resize_that_keeps_it(runtime, nearest, corners, centres, size):
+    net = MobileLayers(0)
+    x = net.max_pooling_with_argmax_2d(net.input((2, 10, 14, 9)))[0]
+    model = net.build(net.mean(net.resize(x, size, nearest, corners, centres)))
+    interpreter, values = load(model, runtime), noise((2, 10, 14, 9))
+    assert_near(run(interpreter, values)[0], evaluate(model, values)[0], "")
+    keeps_mean = size == (10, 28) and not corners and (nearest or centres)
+    assert ("resize" not in kernels_of(interpreter)) == keeps_mean
+
+
+@pytest.mark.parametrize("activation", ["none", "relu"])
+def test_a_gate_of_a_decoder_needs_neither_its_sum_nor_its_resize_whole(runtime, activation):
+    """As in MediaPipe's selfie models."""
+    net = MobileLayers(0)
+    skip, coarse = net.input((1, 96, 128, 16)), net.input((1, 48, 64, 16))
+    resized = net.scaled_to(coarse, skip)
+    gate = net.logistic(net.conv(net.mean(net.add(resized, skip, activation)), 16, gain=30))
+    model = net.build(net.spatial(net.relu_conv(net.add(net.mul(skip, gate), resized), 16), 3))
+    inputs = noise(skip.shape), noise(coarse.shape) + 0.1
+    for threads in (1, 2):
+        interpreter = load(model, runtime, num_threads=threads)
+        assert_near(run(interpreter, *inputs)[0], evaluate(model, *inputs)[0], "")
+        last = groups(interpreter)[-1].kernel
+        assert (last == "resize + resize + elementwise + conv + depthwise") == (activation == "none")
+
+
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
 @pytest.mark.parametrize("classes", [1, 2, 7, 21, 50])
 def test_an_argmax_takes_the_first_maximum_and_shares_a_stage_with_its_scores(runtime, classes, dtype):

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "fusion/conversions.h"
+#include "fusion/order.h"
 
 namespace tflite_ops {
 
@@ -16,6 +17,7 @@ FusedGraph fuse(const Graph& given) {
   }
   for (const Node& node : graph.nodes) naming(node.name, [&] { node.layer->fuse(node, fuser); });
   fuser.keep_live_groups();
+  postpone_enlargements(fuser.fused_);
   return std::move(fuser.fused_);
 }
 

@@ -27,8 +27,9 @@ constexpr int64_t kBandsPerRepeatedBand = 10;
 
 class Planner {
  public:
-  Planner(const Tensors& tensors, const Steps& steps, int threads)
+  Planner(const Tensors& tensors, const Steps& steps, const std::vector<Stage>& stages, int threads)
       : tensors_(tensors), steps_(steps), threads_(threads), last_reader_(tensors.count()) {
+    for (const Stage& stage : stages) starts_.insert(stage.begin);
     for (size_t i = 0; i < steps.size(); ++i) {
       for (const Use& use : steps[i]->reads) last_reader_[use.tensor] = i;
     }
@@ -43,7 +44,7 @@ class Planner {
     Stage best = stage;
     for (std::optional<Stage> longer = with_one_more(stage); longer; longer = with_one_more(*longer)) {
       if (size_rings(*longer, 1) > room || repeats_too_much(*longer)) break;
-      if (bytes_entering(*longer) > least) continue;
+      if (bytes_entering(*longer) > least && !starts_at_a_barrier(*longer)) continue;
       best = *longer;
       least = bytes_entering(best);
     }
@@ -79,6 +80,12 @@ class Planner {
     }
     stage.lead_ins.insert(stage.lead_ins.begin(), lead_in);
     return stage;
+  }
+
+  // Whether a stage starts there in any plan, so that what enters it comes from memory in any case.
+  bool starts_at_a_barrier(const Stage& stage) const {
+    return starts_.contains(stage.begin) && stage.lead_ins.size() < Stage::kMostLeadIns &&
+           !with_one_more(stage);
   }
 
   int64_t bytes_entering(const Stage& stage) const {
@@ -132,13 +139,14 @@ class Planner {
   const Steps& steps_;
   int threads_;
   std::vector<size_t> last_reader_;  // By tensor.
+  std::set<size_t> starts_;          // The first step of each stage, before any has lead-ins.
 };
 
 }  // namespace
 
 std::vector<Stage> with_lead_ins(const Tensors& tensors, const Steps& steps, std::vector<Stage> stages,
                                  int threads) {
-  const Planner planner(tensors, steps, threads);
+  const Planner planner(tensors, steps, stages, threads);
   std::vector<Stage> planned;
   while (!stages.empty()) {
     const size_t taken = planned.emplace_back(planner.extended(stages.back())).begin;

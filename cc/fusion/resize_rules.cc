@@ -12,9 +12,7 @@ namespace {
 // fewer pixels to work on.
 struct PrecedeResize {
   static bool matches(const ResampleGroup& resize, const ConvGroup& conv, const Tensors& tensors) {
-    const bool enlarges =
-        count_elements(tensors.shape(resize.outputs[0])) >= 2 * count_elements(tensors.shape(resize.input));
-    return enlarges && conv.spec.is_dense_1x1();
+    return resize.enlarges(tensors) && conv.spec.is_dense_1x1();
   }
 
   static Reason refusal(const ResampleGroup& resize, const ConvGroup& conv, Fuser& fuser) {

@@ -2,9 +2,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "fusion/fuser.h"
 #include "fusion/groups/resample.h"
-#include "kernels/table.h"
+#include "fusion/mean_rules.h"
 #include "layers/list.h"
 #include "tflite/options.h"
 
@@ -38,19 +37,13 @@ class AverageLayer final : public Layer {
 
   void fuse(const Node& node, Fuser& fuser) const override {
     const Shape& input = fuser.tensors().shape(node.inputs[0]);
-    ResampleGroup average;
-    average.kernel = "average";
-    average.blend = f32_kernels().average;
-    average.input = node.inputs[0];
-    average.blend_at = [y = windows(input, kHeight), x = windows(input, kWidth)](size_t axis,
-                                                                                 int64_t window) {
-      const Axis& along = axis == kHeight ? y : x;
-      const Range taps = real_taps(along, window);
-      return Blend{.first = position(along, window, taps.begin),
-                   .count = taps.size(),
-                   .weight = 1 / static_cast<float>(taps.size())};
+    const Axis y = windows(input, kHeight);
+    const Axis x = windows(input, kWidth);
+    const auto is_whole = [](const Axis& axis) {
+      return axis.pooled == 1 && real_taps(axis, 0).size() == axis.full;
     };
-    fuser.add(std::move(average), node);
+    if (is_whole(y) && is_whole(x)) return fuse_mean(fuser, node);
+    fuser.add(ResampleGroup::averaging(node.inputs[0], y, x), node);
   }
 
  private:

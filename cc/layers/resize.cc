@@ -1,5 +1,6 @@
 // RESIZE_BILINEAR and RESIZE_NEAREST_NEIGHBOR, to a constant size: x -> y.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "fusion/fuser.h"
@@ -14,6 +15,9 @@ namespace {
 struct ResizeParams {
   uint8_t align_corners, half_pixel_centers;
 };
+
+// A float holds a position up to this, and a half.
+constexpr int64_t kMostExactPosition = 1 << 22;
 
 // Positions are worked out in float, as the runtime does, since its rounding decides the nearest pixel.
 struct Scaling {
@@ -33,6 +37,13 @@ struct Scaling {
     return {.first = first,
             .count = within(std::ceil(place)) - first + 1,
             .weight = place - static_cast<float>(first)};
+  }
+
+  // Only with a power of two is every position exact.
+  bool keeps_mean(int64_t input, int64_t output) const {
+    const bool is_even = !options.align_corners && (nearest || options.half_pixel_centers);
+    return is_even && output % input == 0 && std::has_single_bit<uint64_t>(output / input) &&
+           output <= kMostExactPosition;
   }
 
   ResizeParams options;
@@ -61,8 +72,11 @@ class ResizeLayer final : public Layer {
     resize.kernel = "resize";
     resize.blend = f32_kernels().interpolate;
     resize.input = node.inputs[0];
-    resize.blend_at = [scaling = scaling_, input = fuser.tensors().shape(node.inputs[0]),
-                       output = fuser.tensors().shape(node.outputs[0])](size_t axis, int64_t position) {
+    const Shape& input = fuser.tensors().shape(node.inputs[0]);
+    const Shape& output = fuser.tensors().shape(node.outputs[0]);
+    resize.keeps_mean = scaling_.keeps_mean(input[kHeight], output[kHeight]) &&
+                        scaling_.keeps_mean(input[kWidth], output[kWidth]);
+    resize.blend_at = [scaling = scaling_, input, output](size_t axis, int64_t position) {
       return scaling.at(position, input[axis], output[axis]);
     };
     fuser.add(std::move(resize), node);

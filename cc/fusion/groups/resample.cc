@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fusion/schedule.h"
+#include "kernels/table.h"
 
 namespace tflite_ops {
 namespace {
@@ -90,6 +91,21 @@ class ResampleStep final : public Step {
 };
 
 }  // namespace
+
+ResampleGroup ResampleGroup::averaging(int image, const Axis& y, const Axis& x) {
+  ResampleGroup average;
+  average.kernel = "average";
+  average.blend = f32_kernels().average;
+  average.input = image;
+  average.blend_at = [y, x](size_t axis, int64_t window) {
+    const Axis& along = axis == kHeight ? y : x;
+    const Range taps = real_taps(along, window);
+    return Blend{.first = position(along, window, taps.begin),
+                 .count = taps.size(),
+                 .weight = 1 / static_cast<float>(taps.size())};
+  };
+  return average;
+}
 
 void ResampleGroup::add_steps(Schedule& schedule) const {
   const Shape from = schedule.tensors.shape(input);
