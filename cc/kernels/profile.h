@@ -98,8 +98,8 @@ inline constexpr Profile kProfile = {
 namespace neon64 {
 inline constexpr Profile kProfile = {
     .registers = 32,
-    .costs = {.products_per_cycle = 4, .bytes_per_cycle = 8, .handed_on_saving = 0.5},
-    .tiles = {{0, 1}, {0, 2}, {1, 1}, {1, 2}, {1, 3}, {2, 1}, {2, 2}, {4, 1}, {4, 2}, {1, 4}}};
+    .costs = {.products_per_cycle = 4, .bytes_per_cycle = 8, .handed_on_saving = 0.5, .lone_vector_step = 1.15},
+    .tiles = {{0, 1}, {0, 2}, {1, 1}, {1, 2}, {1, 3}, {4, 1}, {4, 2}, {1, 4}}};
 }
 
 namespace neon32 {

@@ -193,7 +193,11 @@ struct Interleave {
 
 // The sums of neighbouring lanes of `a`, followed by those of `b`.
 TFLITE_OPS_PORTABLE Floats add_pairs(Floats a, Floats b) {
+#ifdef __aarch64__
+  return vpaddq_f32(a, b);
+#else
   return regroup(alternate<0>(a, b) + alternate<1>(a, b));
+#endif
 }
 
 // `Count` floats, repeated across a vector.
@@ -207,9 +211,6 @@ TFLITE_OPS_PORTABLE Floats broadcast(const float* from) {
   if constexpr (Count == 4) return _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
 #elif defined(__arm__)
   if constexpr (Count == 2) return bit_cast<Floats>(vcombine_f32(vld1_f32(from), vld1_f32(from)));
-#elif defined(__aarch64__)
-  // The load that repeats a pair takes no offset.
-  if constexpr (Count == 2) from = pinned(from);
 #endif
   if constexpr (Count == 2) {
     uint64_t pair;

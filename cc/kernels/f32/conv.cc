@@ -33,6 +33,12 @@ class Inputs {
   ptrdiff_t stride_;
 };
 
+template <int Count>
+TFLITE_OPS_PORTABLE void load_each(Floats (&vectors)[Count], const float* from) {
+  TFLITE_OPS_UNROLL
+  for (int v = 0; v < Count; ++v) vectors[v] = load<Floats>(from + v * kFloats);
+}
+
 TFLITE_OPS_PORTABLE void prefetch(const ConvRun& run, int64_t pixel, int pixels) {
   constexpr int kLineFloats = 16;
   constexpr int kSecondLevel = 2;
@@ -55,46 +61,52 @@ struct Tile {
   static constexpr bool kPixelsShareVectors = kWidth % kFloats != 0;
   // After this many results, the channels start again.
   static constexpr int kPeriod = kWidth / std::gcd(kWidth, kFloats);
+  // The vectors of a pixel that a depthwise kernel row takes side by side.
+  static constexpr int kTogether = lesser(Vectors, kAbreast);
 
   [[gnu::always_inline]] static void compute(const ConvRun& run, const float* block, int64_t pixel,
                                              int64_t channel) {
     Floats sums[kSums];
     TFLITE_OPS_UNROLL
     for (int i = 0; i < kSums; ++i) sums[i] = load<Floats>(block + i % Vectors * kFloats);
-    for (const Segment* segment = run.segments; segment != run.segments + run.segment_count; ++segment) {
-      const ptrdiff_t stride = static_cast<ptrdiff_t>(segment->stride);
-      const float* input = segment->input + pixel * stride;
-      const float* weights = block + segment->weights;
-      if constexpr (Fold == TileShape::kDepthwise) {
-        add_taps(sums, input + channel, stride, weights, segment->length, run.taps_per_stride);
-      } else {
-        Inputs<Pixels> inputs(input, stride);
-        const float* end = input + segment->length;
-        if constexpr (is_by_lanes(Fold)) {
-          for (int left = segment->length / kFloats; left > 0; --left) {
-            steps_by_lanes(sums, inputs, weights);
-            inputs.advance(kFloats);
-            weights += kFloats * Vectors * kFloats;
-          }
-          if (segment->length % kFloats == 0) continue;
-        }
-        do {
-          step(sums, inputs, weights);
-          inputs.advance(Fold);
-          weights = pinned(weights + Vectors * kFloats);
-        } while (inputs[0] != end);
-      }
+    if constexpr (Fold == TileShape::kDepthwise) {
+      add_taps(sums, run, block, pixel, channel);
+    } else {
+      add_products(sums, run, block, pixel);
     }
     Floats results[kResults];
     unfold<kFold>(sums, results);
     write(results, run, pixel, channel);
   }
 
+  [[gnu::always_inline]] static void add_products(Floats (&sums)[kSums], const ConvRun& run,
+                                                  const float* block, int64_t pixel) {
+    for (const Segment* segment = run.segments; segment != run.segments + run.segment_count; ++segment) {
+      const ptrdiff_t stride = static_cast<ptrdiff_t>(segment->stride);
+      const float* input = segment->input + pixel * stride;
+      const float* weights = block + segment->weights;
+      Inputs<Pixels> inputs(input, stride);
+      const float* end = input + segment->length;
+      if constexpr (is_by_lanes(Fold)) {
+        for (int left = segment->length / kFloats; left > 0; --left) {
+          steps_by_lanes(sums, inputs, weights);
+          inputs.advance(kFloats);
+          weights += kFloats * Vectors * kFloats;
+        }
+        if (segment->length % kFloats == 0) continue;
+      }
+      do {
+        step(sums, inputs, weights);
+        inputs.advance(Fold);
+        weights = pinned(weights + Vectors * kFloats);
+      } while (inputs[0] != end);
+    }
+  }
+
   [[gnu::always_inline]] static void step(Floats (&sums)[kSums], const Inputs<Pixels>& inputs,
                                           const float* weights) {
     Floats weight[Vectors];
-    TFLITE_OPS_UNROLL
-    for (int v = 0; v < Vectors; ++v) weight[v] = load<Floats>(weights + v * kFloats);
+    load_each(weight, weights);
     TFLITE_OPS_UNROLL
     for (int i = 0; i < kSums; ++i)
       sums[i] = multiply_add(broadcast<kFold>(inputs[i / Vectors]), weight[i % Vectors], sums[i]);
@@ -116,41 +128,57 @@ struct Tile {
     }
   }
 
-  [[gnu::always_inline]] static void add_taps(Floats (&sums)[kSums], const float* input, ptrdiff_t stride,
-                                              const float* weights, int taps, int taps_per_stride) {
-    if (taps == 1) return slide<1, 1>(sums, input, stride, weights);
-    if (taps_per_stride == 1)
-      return taps == 3 ? slide<3, 1>(sums, input, stride, weights)
-                       : slide<5, 1>(sums, input, stride, weights);
-    taps == 3 ? slide<3, 2>(sums, input, stride / 2, weights) : slide<5, 2>(sums, input, stride / 2, weights);
+  // The segments of a depthwise run all have as many taps, and the same stride.
+  [[gnu::always_inline]] static void add_taps(Floats (&sums)[kSums], const ConvRun& run, const float* block,
+                                              int64_t pixel, int64_t channel) {
+    if (run.segment_count == 0) return;
+    const int taps = run.segments->length;
+    const int64_t first = pixel * run.segments->stride + channel;
+    if (taps == 1) return add_rows<1, 1>(sums, run, block, first);
+    if (run.taps_per_stride == 1)
+      return taps == 3 ? add_rows<3, 1>(sums, run, block, first) : add_rows<5, 1>(sums, run, block, first);
+    taps == 3 ? add_rows<3, 2>(sums, run, block, first) : add_rows<5, 2>(sums, run, block, first);
+  }
+
+  template <int Taps, int Step>
+  [[gnu::always_inline]] static void add_rows(Floats (&sums)[kSums], const ConvRun& run, const float* block,
+                                              int64_t first) {
+    const ptrdiff_t spacing = static_cast<ptrdiff_t>(run.segments->stride >> (Step - 1));
+    const Segment* segment = run.segments;
+    do {
+      slide<Taps, Step>(sums, segment->input + first, spacing, block + segment->weights);
+    } while (++segment != run.segments + run.segment_count);
   }
 
   // A depthwise kernel row whose outputs are `Step` taps apart. Each input is read once for them all.
   template <int Taps, int Step>
   [[gnu::always_inline]] static void slide(Floats (&sums)[kSums], const float* input, ptrdiff_t spacing,
                                            const float* weights) {
+    constexpr int kColumns = (Pixels - 1) * Step + Taps;
+    constexpr int kAhead = kAbreast > 1;  // Columns that are loaded before they are needed.
     TFLITE_OPS_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      Floats weight[Taps];
+    for (int first = 0; first < Vectors; first += kTogether) {
+      Floats weight[Taps][kTogether];
       TFLITE_OPS_UNROLL
       for (int tap = 0; tap < Taps; ++tap)
-        weight[tap] = load<Floats>(weights + (tap * Vectors + v) * kFloats);
-      const float* from = input + v * kFloats;
-      constexpr int kColumns = (Pixels - 1) * Step + Taps;
-      constexpr int kAhead = kAbreast / 2;  // Columns that are loaded before they are needed.
-      Floats inputs[kColumns];
+        load_each(weight[tap], weights + (tap * Vectors + first) * kFloats);
+      const float* from = input + first * kFloats;
+      Floats inputs[kColumns][kTogether];
       TFLITE_OPS_UNROLL
       for (int column = -kAhead; column < kColumns; ++column) {
         if (const int next = column + kAhead; next < kColumns) {
           if (next > 0) from = pinned(from + spacing);
-          inputs[next] = in_order(Taps > 1 ? held(load<Floats>(from)) : load<Floats>(from));
+          load_each(inputs[next], from);
+          TFLITE_OPS_UNROLL
+          for (Floats& vector : inputs[next]) vector = in_order(Taps > 1 ? held(vector) : vector);
         }
         TFLITE_OPS_UNROLL
         for (int tap = 0; tap < Taps; ++tap) {
           const int pixel = (column - tap) / Step;
           if (column < tap || (column - tap) % Step != 0 || pixel >= Pixels) continue;
-          Floats& sum = sums[pixel * Vectors + v];
-          sum = in_order(multiply_add(inputs[column], weight[tap], sum));
+          TFLITE_OPS_UNROLL
+          for (int v = 0; v < kTogether; ++v)
+            accumulate(sums[pixel * Vectors + first + v], inputs[column][v], weight[tap][v]);
         }
       }
     }

@@ -31,11 +31,16 @@ template <int Count>
 TFLITE_OPS_PORTABLE void hard_swish(Floats (&sums)[Count], float least, float most) {
   const Floats min = splat<Floats>(least);
   const Floats max = splat<Floats>(most);
-  in_stages(
-      sums, [](Floats sum, int) TFLITE_OPS_INLINE { return sum * (1.0f / 6) + 0.5f; },
-      [&](Floats gate, int) TFLITE_OPS_INLINE { return at_least(gate, min); },
-      [&](Floats gate, int) TFLITE_OPS_INLINE { return at_most(gate, max); },
-      [&](Floats gate, int i) TFLITE_OPS_INLINE { return sums[i] * gate; });
+  const Floats slope = in_order(splat<Floats>(1.0f / 6));
+  const Floats half = in_order(splat<Floats>(0.5f));
+  in_stages<Count>(
+      [&](int i, Floats& gate) TFLITE_OPS_INLINE {
+        gate = half;
+        accumulate(gate, sums[i], slope);
+      },
+      [&](int, Floats& gate) TFLITE_OPS_INLINE { gate = in_order(at_least(gate, min)); },
+      [&](int, Floats& gate) TFLITE_OPS_INLINE { gate = in_order(at_most(gate, max)); },
+      [&](int i, Floats& gate) TFLITE_OPS_INLINE { multiply_in_place(sums[i], gate); });
 }
 
 template <int Count>
@@ -51,17 +56,16 @@ TFLITE_OPS_PORTABLE void clamp(Floats (&sums)[Count], float least, float most) {
 
 template <int PerPixel, int Count>
 TFLITE_OPS_PORTABLE void prelu(Floats (&sums)[Count], const float* slopes) {
-  const auto choose = [](Floats sum, Floats product)
-                          TFLITE_OPS_INLINE { return bit_cast<Vec<int32_t>>(sum) < 0 ? product : sum; };
   if constexpr (kAbreast == 1) {
-    by_channel<PerPixel>(
-        sums, slopes, [&](Floats sum, Floats slope) TFLITE_OPS_INLINE { return choose(sum, sum * slope); });
+    by_channel<PerPixel>(sums, slopes, [](Floats sum, Floats slope) TFLITE_OPS_INLINE {
+      replace_if_negative(sum, sum * slope);
+      return sum;
+    });
   } else {
-    in_stages(
-        sums,
-        [&](Floats sum, int i)
-            TFLITE_OPS_INLINE { return sum * load<Floats>(slopes + i % PerPixel * kFloats); },
-        [&](Floats product, int i) TFLITE_OPS_INLINE { return choose(sums[i], product); });
+    const auto slope = [&](int i) TFLITE_OPS_INLINE { return load<Floats>(slopes + i % PerPixel * kFloats); };
+    in_stages<Count>(
+        [&](int i, Floats& product) TFLITE_OPS_INLINE { product = in_order(sums[i] * slope(i)); },
+        [&](int i, Floats& product) TFLITE_OPS_INLINE { replace_if_negative(sums[i], product); });
   }
 }
 

@@ -33,6 +33,33 @@ TFLITE_OPS_PORTABLE Floats multiply_add_lane(Floats a, Floats b, int lane, Float
 #endif
 }
 
+// A multiply-add that stays here, and in its sum's register.
+TFLITE_OPS_PORTABLE void accumulate(Floats& sum, Floats a, Floats b) {
+#ifdef __aarch64__
+  asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(b));
+#else
+  sum = multiply_add(a, b, sum);
+#endif
+}
+
+// `a` times `b`, in the register of `a`.
+TFLITE_OPS_PORTABLE void multiply_in_place(Floats& a, Floats b) {
+#ifdef __aarch64__
+  asm volatile("fmul %0.4s, %0.4s, %1.4s" : "+w"(a) : "w"(b));
+#else
+  a *= b;
+#endif
+}
+
+TFLITE_OPS_PORTABLE void replace_if_negative(Floats& vector, Floats replacement) {
+#ifdef __aarch64__
+  const Vec<int32_t> is_negative = bit_cast<Vec<int32_t>>(vector) < 0;
+  asm volatile("bit %0.16b, %1.16b, %2.16b" : "+w"(vector) : "w"(replacement), "w"(is_negative));
+#else
+  vector = bit_cast<Vec<int32_t>>(vector) < 0 ? replacement : vector;
+#endif
+}
+
 // These keep NaN. For ARM, compilers would compare and select.
 TFLITE_OPS_PORTABLE Floats at_least(Floats vector, Floats min) {
 #ifdef __aarch64__
@@ -58,22 +85,22 @@ TFLITE_OPS_PORTABLE Floats in_order(Floats vector) {
   return vector;
 }
 
-// Replaces each vector by what a chain of stages makes of it, `kAbreast` at a time. A stage is called with
-// the last one's result and the vector's number.
+// Takes `Count` vectors through a chain of stages, a few at a time. A stage is called with a vector's number,
+// and with a value of that vector's that it may set for the next stage.
 template <int Count, class... Stages>
-TFLITE_OPS_PORTABLE void in_stages(Floats (&vectors)[Count], Stages... stages) {
+TFLITE_OPS_PORTABLE void in_stages(Stages... stages) {
+  constexpr int kSpareRegisters = kRegisters - Count - 5;  // The stages have up to five constants and masks.
+  constexpr int kAtOnce = greater(lesser(kAbreast, kSpareRegisters), 1);
   TFLITE_OPS_UNROLL
-  for (int first = 0; first < Count; first += kAbreast) {
-    Floats results[kAbreast] = {};
-    const auto each = [&](auto visit) TFLITE_OPS_INLINE {
+  for (int first = 0; first < Count; first += kAtOnce) {
+    Floats values[kAtOnce] = {};
+    const auto run = [&](auto stage) TFLITE_OPS_INLINE {
       TFLITE_OPS_UNROLL
-      for (int i = 0; i < kAbreast; ++i) {
-        if (first + i < Count) visit(results[i], first + i);
+      for (int i = 0; i < kAtOnce; ++i) {
+        if (first + i < Count) stage(first + i, values[i]);
       }
     };
-    each([&](Floats& result, int i) TFLITE_OPS_INLINE { result = vectors[i]; });
-    (each([&](Floats& result, int i) TFLITE_OPS_INLINE { result = in_order(stages(result, i)); }), ...);
-    each([&](Floats& result, int i) TFLITE_OPS_INLINE { vectors[i] = result; });
+    (run(stages), ...);
   }
 }
 

@@ -5,56 +5,76 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-// Enough sums to hide the latency of an addition.
-constexpr int kSumsAtOnce = 4;
+// Enough to hide the latency of an addition.
+constexpr int kVectorsAtOnce = 4;
 
-// `Count` vectors of one output, the last of which has `lanes`.
-template <int Count>
-TFLITE_OPS_PORTABLE void average_vectors(const float* input, int64_t stride, Blend blend, float* output,
-                                         int lanes) {
-  Floats sums[Count] = {};
-  for (int64_t tap = 0; tap < blend.count; ++tap, input += stride) {
+// These blend `Count` vectors of one output, from its first input on. Each vector has `lanes`.
+
+struct Average {
+  template <int Count>
+  [[gnu::always_inline]] static void blend(Floats (&sums)[Count], const float* input, int64_t stride,
+                                           Blend blend, int lanes) {
+    const auto tap = [&](int i, int v)
+                         TFLITE_OPS_INLINE { return load_some(input + i * stride + v * kFloats, lanes); };
+    int64_t left = blend.count;
+    // In fours, so that few additions wait for the last sum.
+    for (; left >= 4; left -= 4, input += 4 * stride) {
+      TFLITE_OPS_UNROLL
+      for (int v = 0; v < Count; ++v) sums[v] += (tap(0, v) + tap(1, v)) + (tap(2, v) + tap(3, v));
+    }
+    for (; left > 0; --left, input += stride) {
+      TFLITE_OPS_UNROLL
+      for (int v = 0; v < Count; ++v) sums[v] += tap(0, v);
+    }
     TFLITE_OPS_UNROLL
-    for (int v = 0; v < Count; ++v) sums[v] += load_some(input + v * kFloats, lanes);
+    for (Floats& sum : sums) sum *= blend.weight;
   }
+};
+
+struct Interpolation {
+  template <int Count>
+  [[gnu::always_inline]] static void blend(Floats (&mixes)[Count], const float* input, int64_t stride,
+                                           Blend blend, int lanes) {
+    TFLITE_OPS_UNROLL
+    for (int v = 0; v < Count; ++v) mixes[v] = load_some(input + v * kFloats, lanes);
+    if (blend.count == 1) return;
+    // In this form a flat area stays exactly flat.
+    TFLITE_OPS_UNROLL
+    for (int v = 0; v < Count; ++v) {
+      const Floats rise = load_some(input + stride + v * kFloats, lanes) - mixes[v];
+      mixes[v] = multiply_add(rise, splat<Floats>(blend.weight), mixes[v]);
+    }
+  }
+};
+
+template <class Method, int Count>
+TFLITE_OPS_PORTABLE void blend_vectors(const float* input, int64_t stride, Blend blend, float* output,
+                                       int lanes) {
+  Floats results[Count] = {};
+  Method::blend(results, input, stride, blend, lanes);
   TFLITE_OPS_UNROLL
-  for (int v = 0; v < Count; ++v) store_some(output + v * kFloats, sums[v] * blend.weight, lanes);
+  for (int v = 0; v < Count; ++v) store_some(output + v * kFloats, results[v], lanes);
 }
 
-}  // namespace
-
-void average(const ResampleRun& given) {
-  const ResampleRun run = given;
+template <class Method>
+TFLITE_OPS_PORTABLE void resample(const ResampleRun run) {
   for (int64_t i = 0; i < run.outputs; ++i) {
     const Blend blend = run.blends[i];
     const float* input = run.input + blend.first * run.input_stride;
     float* output = run.output + i * run.length;
     int64_t done = 0;
-    for (; done + kSumsAtOnce * kFloats <= run.length; done += kSumsAtOnce * kFloats)
-      average_vectors<kSumsAtOnce>(input + done, run.input_stride, blend, output + done, kFloats);
+    for (; done + kVectorsAtOnce * kFloats <= run.length; done += kVectorsAtOnce * kFloats)
+      blend_vectors<Method, kVectorsAtOnce>(input + done, run.input_stride, blend, output + done, kFloats);
     for_each_piece(run.length - done, [&](int64_t at, int lanes) TFLITE_OPS_INLINE {
-      average_vectors<1>(input + done + at, run.input_stride, blend, output + done + at, lanes);
+      blend_vectors<Method, 1>(input + done + at, run.input_stride, blend, output + done + at, lanes);
     });
   }
 }
 
-void interpolate(const ResampleRun& given) {
-  const ResampleRun run = given;
-  for (int64_t i = 0; i < run.outputs; ++i) {
-    const Blend blend = run.blends[i];
-    const float* first = run.input + blend.first * run.input_stride;
-    const float* second = first + run.input_stride;
-    float* output = run.output + i * run.length;
-    const Floats weight = splat<Floats>(blend.weight);
-    const auto copy = [&](int64_t at, int lanes)
-                          TFLITE_OPS_INLINE { store_some(output + at, load_some(first + at, lanes), lanes); };
-    // In this form a flat area stays exactly flat.
-    const auto mix = [&](int64_t at, int lanes) TFLITE_OPS_INLINE {
-      const Floats from = load_some(first + at, lanes);
-      store_some(output + at, multiply_add(load_some(second + at, lanes) - from, weight, from), lanes);
-    };
-    blend.count == 1 ? for_each_piece(run.length, copy) : for_each_piece(run.length, mix);
-  }
-}
+}  // namespace
+
+void average(const ResampleRun& run) { resample<Average>(run); }
+
+void interpolate(const ResampleRun& run) { resample<Interpolation>(run); }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -9,7 +9,7 @@ using Ints = Vec<int32_t>;
 
 // An exponential is one long chain of instructions. The processor overlaps only those that lie close
 // together.
-constexpr int kChainsAtOnce = kRegisters / 8;
+constexpr int kChainsAtOnce = 4;
 
 template <int Count, class Visit>
 TFLITE_OPS_PORTABLE void for_each_chain(Visit visit) {
@@ -24,23 +24,23 @@ TFLITE_OPS_PORTABLE void exponentiate(Floats (&x)[Count]) {
   // The first has few bits, so n times it is exact.
   constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
   constexpr int kMantissaBits = 23;
-  constexpr int32_t kOneBits = 0x3f800000;
-  constexpr float kFactors[] = {1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1, 1};
-  Ints n[Count];
-  Floats rest[Count], series[Count];
-  // Converting rounds towards zero, so n is the nearest whole number.
+  // A sum with this is rounded to a whole number, whose last bits are the exponent of that power of two.
+  constexpr float kRounder = (3 << (kMantissaBits - 1)) + 127;
+  // Fitted for the least relative error, 9e-8, between plus and minus half of ln 2.
+  constexpr float kHighestFactor = 0.00829022937f;
+  constexpr float kFactors[] = {0.0418983921f, 0.166676402f, 0.499991447f, 0.999999702f, 1};
+  Floats rounded[Count], rest[Count], series[Count];
+  for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE { rounded[i] = held(x[i] * kLog2E + kRounder); });
   for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE {
-    n[i] = convert<int32_t>((x[i] > kLeast ? x[i] : splat<Floats>(kLeast)) * kLog2E - 0.5f);
-  });
-  for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE {
-    rest[i] = held(x[i] - convert<float>(n[i]) * kLn2High - convert<float>(n[i]) * kLn2Low);
-    series[i] = splat<Floats>(1.0f / 720);
+    const Floats n = rounded[i] - kRounder;
+    rest[i] = held(x[i] - n * kLn2High - n * kLn2Low);
+    series[i] = splat<Floats>(kHighestFactor);
   });
   TFLITE_OPS_UNROLL
   for (float factor : kFactors)
     for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE { series[i] = held(series[i] * rest[i] + factor); });
   for_each_chain<Count>([&](int i) TFLITE_OPS_INLINE {
-    const Floats power = bit_cast<Floats>(n[i] * (1 << kMantissaBits) + kOneBits);
+    const Floats power = bit_cast<Floats>(bit_cast<Vec<uint32_t>>(rounded[i]) << kMantissaBits);
     x[i] = x[i] < kLeast ? Floats{} : series[i] * power;
   });
 }
