@@ -42,6 +42,15 @@ NETWORKS: dict[str, Callable[[], torch.nn.Module]] = {
     "pspnet-resnext50": decoder_on("pspnet", "resnext50_32x4d"),
     "deeplab3plus-efficientnet": decoder_on("deeplabv3plus", "timm-efficientnet-b0"),
     "unetplusplus-regnet": decoder_on("unetplusplus", "tu-regnety_002"),
+    "fcn-resnet50": partial(Scores, "fcn_resnet50"),
+    "pan-resnet34": decoder_on("pan", "resnet34"),
+    "manet-mobileone": decoder_on("manet", "mobileone_s0"),
+    "unet-densenet121": decoder_on("unet", "densenet121"),
+    "fpn-ghostnet": decoder_on("fpn", "tu-ghostnet_100"),
+    "linknet-hrnet18": decoder_on("linknet", "tu-hrnet_w18_small"),
+    "deeplab3plus-mobilenet4": decoder_on("deeplabv3plus", "tu-mobilenetv4_conv_small"),
+    "upernet-convnext": decoder_on("upernet", "tu-convnext_atto"),
+    "segformer-b0": decoder_on("segformer", "mit_b0"),
 }
 
 
