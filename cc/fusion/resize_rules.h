@@ -7,6 +7,6 @@
 namespace tflite_ops {
 
 bool precede_resize(Fuser& fuser, const Node& node, const ConvGroup& conv);
-bool split_off_pooled_source(Fuser& fuser, const Node& node, const ConvGroup& conv);
+bool split_off_resized_sources(Fuser& fuser, const Node& node, const ConvGroup& conv);
 
 }  // namespace tflite_ops

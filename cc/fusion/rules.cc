@@ -161,7 +161,7 @@ void fuse_conv(Fuser& fuser, const Node& node, ConvGroup conv) {
   read_through<ReadThroughPadding>(fuser, conv.sources[0], conv);
   read_through<ReadThroughUnpool>(fuser, conv.sources[0], conv);
   read_through<ReadThroughChannels>(fuser, conv.sources[0], conv);
-  if (!split_off_pooled_source(fuser, node, conv)) end_layer(fuser, node, std::move(conv));
+  if (!split_off_resized_sources(fuser, node, conv)) end_layer(fuser, node, std::move(conv));
 }
 
 void fuse_pointwise(Fuser& fuser, const Node& node, const Pointwise& op) {

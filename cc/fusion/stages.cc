@@ -97,8 +97,7 @@ int64_t bands_per_task(const Tensors& tensors, const Steps& steps, const Stage& 
   int64_t weight_bytes = 0;
   for (size_t i = stage.begin; i < stage.end; ++i) weight_bytes += steps[i]->weight_bytes;
   // Every task reads all the weights. Where those outweigh the rows, each thread gets only one.
-  if (weight_bytes > std::max<double>(work.bytes, profile().caches.task_bytes))
-    return ceil_div(stage.bands, threads);
+  if (outweighs(weight_bytes, work)) return ceil_div(stage.bands, threads);
   const int64_t task_bytes = std::max(profile().caches.task_bytes, weight_bytes / kWeightBytesPerRowByte);
   const int64_t band_bytes = static_cast<int64_t>(work.bytes) / stage.bands + 1;
   const double most_tasks = threads > 1 ? kTasksPerThread * threads : 1;

@@ -1,5 +1,7 @@
 #include "fusion/work.h"
 
+#include <algorithm>
+
 #include "kernels/table.h"
 
 namespace tflite_ops {
@@ -7,6 +9,10 @@ namespace tflite_ops {
 double Work::cycles() const {
   const Costs& costs = profile().costs;
   return products / costs.products_per_cycle + bytes / costs.bytes_per_cycle;
+}
+
+bool outweighs(int64_t weight_bytes, const Work& rows) {
+  return weight_bytes > std::max<double>(rows.bytes, profile().caches.stage_weight_bytes);
 }
 
 Work pass_over(const Tensors& tensors, const std::vector<int>& reads, const std::vector<int>& writes) {

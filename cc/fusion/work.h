@@ -15,4 +15,7 @@ struct Work {
 // One pass over each of these tensors. Skips kNoTensor.
 Work pass_over(const Tensors& tensors, const std::vector<int>& reads, const std::vector<int>& writes);
 
+// Whether weights are too large for the cache, and larger than the rows that they work on.
+bool outweighs(int64_t weight_bytes, const Work& rows);
+
 }  // namespace tflite_ops

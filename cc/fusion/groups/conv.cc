@@ -52,9 +52,7 @@ bool is_large(const Tensors& tensors, int tensor) {
 template <class Form>
 Split split_of(const Form& conv, const ConvGroup& group, const Tensors& tensors) {
   if constexpr (std::is_same_v<Form, DirectConv> || std::is_same_v<Form, WinogradConv>) {
-    const double row_bytes = pass_over(tensors, group.sources, group.outputs).bytes;
-    const bool is_heavy =
-        conv.weight_bytes() > std::max<double>(row_bytes, profile().caches.stage_weight_bytes);
+    const bool is_heavy = outweighs(conv.weight_bytes(), pass_over(tensors, group.sources, group.outputs));
     return is_heavy && conv.channel_parts() >= kLeastChannelParts ? Split::kChannels : Split::kColumns;
   } else {
     return Split::kNone;
@@ -187,14 +185,15 @@ void add_direct_step(const ConvGroup& group, Schedule& schedule) {
   if (!group.has_fixed_weights(tensors))
     return schedule.add(std::make_unique<RepackingConvStep>(group, tensors, conv, sources));
   const FloatWeights constants = float_weights(group, tensors);
-  conv->pack(constants.weights(), constants.bias.data());
+  conv->pack(constants.weights.all().data(), constants.bias.data());
   schedule.add(std::make_unique<ConvStep<DirectConv>>(group.kernel, group, tensors, conv, sources));
 }
 
 void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
   const Tensors& tensors = schedule.tensors;
   const FloatWeights constants = float_weights(group, tensors);
-  auto conv = std::make_shared<WinogradConv>(group.spec, constants.weights(), constants.bias.data());
+  auto conv =
+      std::make_shared<WinogradConv>(group.spec, constants.weights.all().data(), constants.bias.data());
   std::vector<Use> sources;
   Reach reach = Reach::of_window(group.spec.y);
   reach.step = conv->tile_rows_are_bands() ? conv->tile_height() : 0;
@@ -206,8 +205,8 @@ void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
 void add_sparse_steps(const ConvGroup& group, Schedule& schedule) {
   Tensors& tensors = schedule.tensors;
   const FloatWeights constants = float_weights(group, tensors);
-  auto conv = std::make_shared<SparseConv>(group.unpool->make_op(tensors), group.spec, constants.weights(),
-                                           constants.bias.data());
+  auto conv = std::make_shared<SparseConv>(group.unpool->make_op(tensors), group.spec,
+                                           constants.weights.all().data(), constants.bias.data());
   const Geometry& g = conv->geometry();
   const int lists = tensors.add({TensorSpec{Type::kUint8, {g.images, g.y.pooled, 1, conv->list_bytes()}}});
   schedule.add(std::make_unique<ListValuesStep>(*group.unpool, conv, lists));

@@ -9,6 +9,12 @@
 
 namespace tflite_ops {
 
+// Some of the input channels of a 1x1 convolution's weights.
+struct InputSelection {
+  std::vector<Range> kept;
+  int64_t of;
+};
+
 class ConvGroup final : public Group {
  public:
   // A 1x1 depthwise convolution with weights of one, for an epilogue that follows no convolution.
@@ -30,9 +36,9 @@ class ConvGroup final : public Group {
   std::vector<int> sources;  // The tensor of each channel span.
   int weights = kNoTensor, bias = kNoTensor, residual = kNoTensor;
   bool has_outputs_last = false;  // Whether the weights of a dense one are laid out as if depthwise.
-  std::vector<bool> kept_inputs;  // For each of the weights' input channels, whether it is used; or empty.
-  std::vector<float> shift;       // By channel, to add to the bias; or empty.
-  int64_t spare_channels = 0;     // The last of the spec's, which have no weights and no reader.
+  std::optional<InputSelection> selection;  // Without one, it uses all of the weights.
+  std::vector<float> shift;                 // By channel, to add to the bias; or empty.
+  int64_t spare_channels = 0;               // The last of the spec's, which have no weights and no reader.
   std::shared_ptr<const ConvGroup> composed_with;  // If given, `weights` are a 1x1 layer's that follows this.
   std::optional<UnpoolGroup> unpool;               // If given, it takes the place of the sources.
   std::vector<Rounding> roundings;                 // If its tensors are quantized.

@@ -1,17 +1,28 @@
 // The constants of a float convolution, as the rules have left them.
 #pragma once
 
+#include <span>
+
 #include "fusion/groups/conv.h"
 
 namespace tflite_ops {
 
-struct FloatWeights {
-  // [out][y][x][in], or [y][x][channel] if depthwise.
-  const float* weights() const { return in_file ? in_file : copy.data(); }
+// Floats that stay in the model's file unless something has changed them.
+class Weights {
+ public:
+  Weights(std::vector<float> own) : own_(std::move(own)) {}
+  explicit Weights(std::span<const float> in_file) : in_file_(in_file) {}
 
-  std::vector<float> copy;
+  std::span<const float> all() const { return in_file_.empty() ? own_ : in_file_; }
+
+ private:
+  std::vector<float> own_;
+  std::span<const float> in_file_;
+};
+
+struct FloatWeights {
+  Weights weights;  // [out][y][x][in], or [y][x][channel] if depthwise.
   std::vector<float> bias;
-  const float* in_file = nullptr;  // In place of a copy that would be the same.
 };
 
 FloatWeights float_weights(const ConvGroup& conv, const Tensors& tensors);

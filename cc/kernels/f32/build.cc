@@ -12,6 +12,7 @@ extern constexpr F32Kernels kF32Kernels = {
     .to_points = to_points,
     .from_points = from_points,
     .weights_to_points = weights_to_points,
+    .rows_to_columns = rows_to_columns,
     .add_multiple = add_multiple,
     .all_finite = all_finite,
     .repeat = repeat,

@@ -13,6 +13,7 @@ ListKernelFor list_values;
 ToPointsKernelFor to_points;
 FromPointsKernelFor from_points;
 WeightsKernel weights_to_points;
+ColumnsKernel rows_to_columns;
 AddMultipleKernel add_multiple;
 AllFiniteKernel all_finite;
 RepeatKernel repeat;

@@ -155,6 +155,15 @@ struct WeightsRun {
 };
 using WeightsKernel = void(const WeightsRun& run);
 
+// Turns rows into columns: value i of row r goes to `output[i * width + r]`. A null row gives zeros.
+struct ColumnsRun {
+  const float* const* rows;
+  int64_t width;  // The number of rows: whole vectors.
+  int64_t length;
+  float* output;
+};
+using ColumnsKernel = void(const ColumnsRun& run);
+
 using AddMultipleKernel = void(const float* values, float factor, float* sums, int64_t count);
 // Writes each of `count` values `times` times.
 using RepeatKernel = void(const float* values, int64_t count, int64_t times, float* output);
@@ -224,6 +233,7 @@ struct F32Kernels {
   ToPointsKernelFor* to_points;
   FromPointsKernelFor* from_points;
   WeightsKernel* weights_to_points;
+  ColumnsKernel* rows_to_columns;
   AddMultipleKernel* add_multiple;
   AllFiniteKernel* all_finite;
   RepeatKernel* repeat;

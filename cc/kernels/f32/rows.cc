@@ -1,8 +1,27 @@
 // Small loops over floats that lie side by side.
 #include "kernels/f32/build.h"
-#include "kernels/simd.h"
+#include "kernels/transpose.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
+
+void rows_to_columns(const ColumnsRun& given) {
+  const ColumnsRun run = given;
+  for_each_piece(run.length, [&](int64_t at, int lanes) TFLITE_OPS_INLINE {
+    for (int64_t first = 0; first < run.width; first += kFloats) {
+      Floats square[kFloats];
+      TFLITE_OPS_UNROLL
+      for (int i = 0; i < kFloats; ++i) {
+        const float* row = run.rows[first + i];
+        square[i] = row ? load_some(row + at, lanes) : Floats{};
+      }
+      transpose(square);
+      TFLITE_OPS_UNROLL
+      for (int i = 0; i < kFloats; ++i) {
+        if (i < lanes) store(run.output + (at + i) * run.width + first, square[i]);
+      }
+    }
+  });
+}
 
 void add_multiple(const float* values, float factor, float* sums, int64_t count) {
   for_each_piece(count, [&](int64_t i, int lanes) TFLITE_OPS_INLINE {

@@ -11,8 +11,7 @@ namespace {
 
 constexpr int64_t kMostPrefetchedRows = 2;
 
-// Their steps stay in the first-level cache while each channel of a block writes its lanes.
-constexpr int64_t kInputsPackedAtOnce = 64;
+constexpr int64_t kMostBlockChannels = TileShape::kMostVectors * kLineFloats;
 
 // Puts one channel's weights, from its `place`th on, in its `fold` lanes of steps that have `lanes` in all.
 void spread(const float* weights, int64_t count, int64_t place, int64_t fold, int64_t lanes, float* steps) {
@@ -131,32 +130,41 @@ void DirectConv::pack(const float* weights, const float* bias) {
   }
 }
 
+// Finds each channel's weights for one of a part's taps. A channel that lacks the tap gets null.
+void DirectConv::find_weights(const Part& part, Range channels, int64_t tap, const float* weights,
+                              const float** found) const {
+  const bool depthwise = spec_.kind == ConvKind::kDepthwise;
+  const int64_t cell_step = depthwise ? spec_.channels : spec_.tap_depth();
+  const int64_t output_step = depthwise ? 1 : spec_.y.kernel * spec_.x.kernel * cell_step;
+  const int64_t y = part.y.first_weight + tap / part.x.taps * part.y.weight_step;
+  // Each further pixel of a transposed convolution's merged ones meets the next column of the kernel.
+  const int64_t pixel_step = depthwise ? 0 : 1;
+  int64_t x = part.x.first_weight + tap % part.x.taps * part.x.weight_step;
+  x += channels.begin / spec_.channels * pixel_step;
+  int64_t output = channels.begin % spec_.channels;
+  for (int64_t i = 0; i < channels.size(); ++i) {
+    const bool has_tap = x >= 0 && x < spec_.x.kernel;
+    found[i] = has_tap ? weights + output * output_step + (y * spec_.x.kernel + x) * cell_step : nullptr;
+    if (++output < spec_.channels) continue;
+    output = 0;
+    x += pixel_step;
+  }
+}
+
 void DirectConv::pack_block(const Part& part, Range channels, const float* weights, float* steps) const {
   const int64_t depth = spec_.tap_depth();
-  const bool depthwise = spec_.kind == ConvKind::kDepthwise;
-  const int64_t cell_step = depthwise ? spec_.channels : depth;
-  const int64_t output_step = depthwise ? 1 : spec_.y.kernel * spec_.x.kernel * depth;
-  const int64_t first_output = channels.begin % spec_.channels;
-  const int64_t first_pixel = channels.begin / spec_.channels;
+  const int64_t lanes = tiling_.block_lanes;
+  const float* rows[kMostBlockChannels];
+  std::fill_n(rows, tiling_.block_channels, nullptr);
   for (int64_t tap = 0; tap < part.y.taps * part.x.taps; ++tap) {
-    const int64_t y = part.y.first_weight + tap / part.x.taps * part.y.weight_step;
-    const int64_t first_x = part.x.first_weight + tap % part.x.taps * part.x.weight_step;
-    for (int64_t first = 0; first < depth; first += kInputsPackedAtOnce) {
-      const int64_t count = std::min(kInputsPackedAtOnce, depth - first);
-      int64_t output = first_output;
-      int64_t pixel = first_pixel;
-      for (int64_t i = 0; i < channels.size(); ++i) {
-        // Each further pixel of a transposed convolution's merged ones meets the next column of the kernel.
-        const int64_t x = depthwise ? first_x : first_x + pixel;
-        if (x >= 0 && x < spec_.x.kernel) {
-          const float* from = weights + output * output_step + (y * spec_.x.kernel + x) * cell_step;
-          spread(from + first, count, tap * depth + first, tiling_.fold, tiling_.block_lanes,
-                 steps + i * tiling_.fold);
-        }
-        if (++output < spec_.channels) continue;
-        output = 0;
-        ++pixel;
-      }
+    find_weights(part, channels, tap, weights, rows);
+    if (tiling_.fold == 1 && depth > 1) {
+      f32_kernels().rows_to_columns(
+          {.rows = rows, .width = lanes, .length = depth, .output = steps + tap * depth * lanes});
+      continue;
+    }
+    for (int64_t i = 0; i < channels.size(); ++i) {
+      if (rows[i]) spread(rows[i], depth, tap * depth, tiling_.fold, lanes, steps + i * tiling_.fold);
     }
   }
 }

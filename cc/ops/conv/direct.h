@@ -59,6 +59,8 @@ class DirectConv {
   std::vector<Tap> taps_of(const Phase& x) const;
   void cut_panels(int64_t blocks_each);
   Panel part_of(const Panel& panel, Range blocks) const;
+  void find_weights(const Part& part, Range channels, int64_t tap, const float* weights,
+                    const float** found) const;
   void pack_block(const Part& part, Range channels, const float* weights, float* steps) const;
 
   Row row_at(int64_t index) const;
