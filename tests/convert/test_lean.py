@@ -73,6 +73,33 @@ def test_transposes_and_zeros_go(runtime):
     assert lean(channels_first, runtime) == {"PRELU": 1, "ADD": 1, "PAD": 1, "RELU": 1, "SLICE": 1}
 
 
+def test_transposes_that_cancel_go_though_others_would_multiply(runtime):
+    def both(emit, x):
+        halves = [transpose(emit, emit.op(op, [x]), (0, 3, 1, 2)) for op in ("TANH", "ABS")]
+        x = emit.op("CONCATENATION", halves, (1, 6, 4, 6), options=table("ConcatenationOptions", axis=1))
+        x = transpose(emit, emit.op("SIN", [transpose(emit, x, (0, 2, 3, 1))]), (0, 2, 1, 3))
+        parts = [emit.op("SIN", [emit.slice(x, (0, i, 0, 0), (1, 1, 4, 6))]) for i in range(6)]
+        return emit.op("ADD_N", parts)
+
+    assert lean(both, runtime)["TRANSPOSE"] == 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_transposes_and_reshapes_become_one_reshape_only_if_no_element_moves(runtime, seed):
+    random = np.random.default_rng(seed)
+    first, last = random.permutation(3), random.permutation(4)
+    unfolded = [size for axis in first for size in [(1,), (4, 6), (3,)][axis]]
+
+    def detour(emit, x, order):
+        x = transpose(emit, emit.op("SIN", [emit.reshape(x, (1, 24, 3))]), first)
+        return transpose(emit, emit.reshape(x, unfolded), order)
+
+    for order in (last, [unfolded.index(size) for size in SHAPE]):
+        places = np.arange(72).reshape(1, 24, 3).transpose(first).reshape(unfolded).transpose(order)
+        moves = (places.ravel() != np.arange(72)).any()
+        assert ("TRANSPOSE" in lean(partial(detour, order=order), runtime)) == moves
+
+
 def test_constant_work_is_done_and_activations_are_fused(runtime):
     def layers(emit, x):
         factor = emit.binary("ADD", Tensor.constant(SLOPES), 1)

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tflite_ops.convert.base.emit import Emitter
 from tflite_ops.convert.passes.names import inner_name
 from tflite_ops.convert.passes.transposes import ELEMENTWISE
 from tflite_ops.graph import Graph, Node, Tensor
@@ -45,33 +44,3 @@ def _image_of(graph: Graph, tensor: Tensor) -> Tensor | None:
 def _lifted(constant: Tensor) -> Tensor:
     data = np.asarray(constant.data)
     return Tensor.constant(np.expand_dims(data, -2)) if data.ndim else constant
-
-
-def skip_detours(graph: Graph) -> None:
-    """Makes one reshape of transposes and reshapes that together move no element."""
-    for node in list(graph.nodes):
-        if node.op != "TRANSPOSE" or None in node.outputs[0].sizes:
-            continue
-        tensor, has_reshape = node.outputs[0], False
-        # For each axis of `tensor` that is longer than 1, its place among those of the node's output.
-        places = list(range(len(_long_axes(tensor))))
-        while (step := graph.producer(tensor)) and (earlier := _places_before(step, places)) is not None:
-            tensor, places, has_reshape = step.inputs[0], earlier, has_reshape or step.op == "RESHAPE"
-            if has_reshape and places == sorted(places):
-                emit = Emitter()
-                emit.replace(graph, node, [emit.reshape(tensor, node.outputs[0].shape)])
-                break
-
-
-def _long_axes(tensor: Tensor) -> list[int]:
-    return [axis for axis, size in enumerate(tensor.sizes) if size != 1]
-
-
-def _places_before(node: Node, places: list[int]) -> list[int] | None:
-    if node.op == "RESHAPE":
-        before, after = ([t.sizes[axis] for axis in _long_axes(t)] for t in (node.inputs[0], node.outputs[0]))
-        return places if before == after and None not in before else None
-    if node.op != "TRANSPOSE" or (order := node.inputs[1].data) is None:
-        return None
-    origins = [order[axis] % len(order) for axis in _long_axes(node.outputs[0])]
-    return [place for _, place in sorted(zip(origins, places, strict=True))]

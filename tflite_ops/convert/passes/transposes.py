@@ -48,6 +48,13 @@ Order = tuple[int, ...]
 
 
 def cancel_transposes(graph: Graph) -> None:
+    # Moving a transpose that has other readers doubles it. That pays around a residual block, but a loss in
+    # one place must not cost the gains in all others.
+    _try_to_cancel(graph, moves_shared=True)
+    _try_to_cancel(graph, moves_shared=False)
+
+
+def _try_to_cancel(graph: Graph, moves_shared: bool) -> None:
     """Leaves the graph as it is unless that lowers the number of transposes."""
     if not (count := _count(graph)):
         return
@@ -55,7 +62,7 @@ def cancel_transposes(graph: Graph) -> None:
     for node in list(trial.nodes):
         if node.op == "TRANSPOSE":
             _join(trial, node)
-        else:
+        elif moves_shared or all(len(trial.readers(x)) == 1 for x in node.inputs if x.data is None):
             _sink(trial, node)
     trial.prune()
     if _count(trial) < count:
