@@ -92,6 +92,7 @@ class RandomGraph(MobileLayers):
         return self.pick(
             lambda: self.excite(x),
             lambda: self.excite_by_vectors(x),
+            lambda: self.pyramid(x),
             lambda: self.conv(
                 self.conv(x, 24, self.pick(1, 3)), self.pick(2, 12), activation=self.activation()
             ),
@@ -108,6 +109,11 @@ class RandomGraph(MobileLayers):
             ),
             lambda: self.act(self.add(x, self.act(self.conv(self.act(self.conv(x, 32)), channels, 3)))),
         )()
+
+    def pyramid(self, x):
+        pooled = [self.average_pool(x, size, size, "same") for size in (2, 3)]
+        branches = [self.resize(self.relu_conv(y, self.pick(8, 70)), (17, 20)) for y in [*pooled, x]]
+        return self.conv(self.concat(branches), self.pick(*CHANNELS), activation=self.activation())
 
     def excite_by_vectors(self, x):
         """As Keras writes it."""

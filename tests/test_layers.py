@@ -101,6 +101,24 @@ def test_a_pooled_branch_of_a_concatenation_is_convolved_once(runtime, place, ac
     assert kernels.endswith("conv + add") and "resize" not in kernels
 
 
+@pytest.mark.parametrize("keeps_a_source", [False, True])
+@pytest.mark.parametrize("activation", ["none", "relu6"])
+def test_enlarged_branches_of_a_concatenation_are_convolved_before_their_resizes(
+    runtime, keeps_a_source, activation
+):
+    net = MobileLayers(0)
+    x = net.input((2, 36, 44, 12))
+    pooled = [net.average_pool(x, size, size, "valid") for size in (2, 7)] + [net.mean(x)]
+    branches = [
+        net.scaled_to(net.relu_conv(y, channels), x) for y, channels in zip(pooled, (70, 90, 5), strict=True)
+    ]
+    branches.insert(1, x if keeps_a_source else branches[0])
+    model = net.build(net.conv(net.concat(branches), 20, gain=4, activation=activation))
+    interpreter, values = load(model, runtime, num_threads=2), noise(x.shape)
+    assert_near(run(interpreter, values)[0], evaluate(model, values)[0], "")
+    assert kernels_of(interpreter).count("add") == 3
+
+
 @pytest.mark.parametrize("nearest", [False, True])
 @pytest.mark.parametrize(("corners", "centres"), [(False, True), (False, False), (True, False)])
 @pytest.mark.parametrize("size", [(10, 28), (15, 14), (10, 15)])
