@@ -93,6 +93,7 @@ class RandomGraph(MobileLayers):
             lambda: self.excite(x),
             lambda: self.excite_by_vectors(x),
             lambda: self.pyramid(x),
+            lambda: self.upsampled(x),
             lambda: self.conv(
                 self.conv(x, 24, self.pick(1, 3)), self.pick(2, 12), activation=self.activation()
             ),
@@ -109,6 +110,14 @@ class RandomGraph(MobileLayers):
             ),
             lambda: self.act(self.add(x, self.act(self.conv(self.act(self.conv(x, 32)), channels, 3)))),
         )()
+
+    def upsampled(self, x):
+        """As in a U-Net's decoder."""
+        coarse = self.resize(self.relu_conv(x, self.pick(16, 40)), (6, 9), nearest=True)
+        doubled = self.resize(coarse, (12, 18), nearest=True, centres=self.pick(True, False))
+        skip = self.resize(self.conv(x, 24), (12, 18))
+        sources = self.pick([doubled], [doubled, skip], [skip, doubled], [skip, doubled, skip])
+        return self.conv(self.concat(sources), self.pick(*CHANNELS), 3, activation=self.activation())
 
     def pyramid(self, x):
         pooled = [self.average_pool(x, size, size, "same") for size in (2, 3)]

@@ -119,6 +119,26 @@ def test_enlarged_branches_of_a_concatenation_are_convolved_before_their_resizes
     assert kernels_of(interpreter).count("add") == 3
 
 
+@pytest.mark.parametrize("place", ["alone", "first", "last"])
+@pytest.mark.parametrize(
+    ("shape", "channels"), [((2, 7, 9, 35), 40), ((1, 70, 50, 48), 32), ((1, 4, 5, 200), 330)]
+)
+def test_winograds_form_reads_through_a_resize_that_doubles_pixels(runtime, place, shape, channels):
+    net = MobileLayers(0)
+    size = 2 * shape[1], 2 * shape[2]
+    skip = net.max_pooling_with_argmax_2d(net.input((shape[0], 2 * size[0], 2 * size[1], 19)))[0]
+    doubled = net.resize(
+        net.add(net.act(net.input(shape)), net.mean(net.conv(skip, shape[3]))), size, nearest=True
+    )
+    sources = {"alone": [doubled], "first": [doubled, skip], "last": [skip, doubled]}[place]
+    model = net.build(net.relu_conv(net.concat(sources), channels, 3))
+    inputs = noise((shape[0], 2 * size[0], 2 * size[1], 19)), noise(shape)
+    for threads in (1, 2):
+        interpreter = load(model, runtime, num_threads=threads)
+        assert_near(run(interpreter, *inputs)[0], evaluate(model, *inputs)[0], "")
+        assert kernels_of(interpreter)[-1] == "winograd conv" and "resize" not in kernels_of(interpreter)
+
+
 @pytest.mark.parametrize("nearest", [False, True])
 @pytest.mark.parametrize(("corners", "centres"), [(False, True), (False, False), (True, False)])
 @pytest.mark.parametrize("size", [(10, 28), (15, 14), (10, 15)])

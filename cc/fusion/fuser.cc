@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "fusion/conversions.h"
 #include "fusion/order.h"
+#include "fusion/resize_rules.h"
 
 namespace tflite_ops {
 
@@ -16,6 +17,9 @@ FusedGraph fuse(const Graph& given) {
     for (int input : node.inputs) fuser.readers_[input].push_back(&node);
   }
   for (const Node& node : graph.nodes) naming(node.name, [&] { node.layer->fuse(node, fuser); });
+  for (const auto& group : fuser.groups_) {
+    if (auto* conv = dynamic_cast<ConvGroup*>(group.get())) read_through_doubling(fuser, *conv);
+  }
   fuser.keep_live_groups();
   postpone_enlargements(fuser.fused_);
   return std::move(fuser.fused_);

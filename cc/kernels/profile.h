@@ -49,8 +49,8 @@ struct Costs {
 // One shape of the convolution kernel. A block is `vectors` vectors wide. With a fold above 1, that many
 // neighbouring lanes work on neighbouring inputs for the same output, which keeps narrow layers' lanes full.
 struct TileShape {
-  static constexpr int kDepthwise = 0;  // A fold in which each lane reads its own channel.
-  static constexpr int kMostVectors = 5;
+  static constexpr int kDepthwise = 0;   // A fold in which each lane reads its own channel.
+  static constexpr int kMostLanes = 80;  // Of a block.
   int fold, vectors;
 
   // The tile for the pixels that one of this many leaves over, or 0. Wide layers often have rows of 3 or 7.

@@ -76,6 +76,8 @@ class ResizeLayer final : public Layer {
     const Shape& output = fuser.tensors().shape(node.outputs[0]);
     resize.keeps_mean = scaling_.keeps_mean(input[kHeight], output[kHeight]) &&
                         scaling_.keeps_mean(input[kWidth], output[kWidth]);
+    resize.doubles = scaling_.nearest && resize.keeps_mean && output[kHeight] == 2 * input[kHeight] &&
+                     output[kWidth] == 2 * input[kWidth];
     resize.blend_at = [scaling = scaling_, input, output](size_t axis, int64_t position) {
       return scaling.at(position, input[axis], output[axis]);
     };

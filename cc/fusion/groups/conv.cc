@@ -198,7 +198,9 @@ void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
   Reach reach = Reach::of_window(group.spec.y);
   reach.step = conv->tile_rows_are_bands() ? conv->tile_height() : 0;
   reach.count += conv->tile_height() - 1;
-  for (int source : group.sources) sources.push_back({source, reach});
+  constexpr Reach kDoubledReach = {.step = 1, .first = -1, .count = 3};
+  for (size_t i = 0; i < group.sources.size(); ++i)
+    sources.push_back({group.sources[i], group.spec.doubled_source == i ? kDoubledReach : reach});
   schedule.add(std::make_unique<ConvStep<WinogradConv>>("winograd conv", group, tensors, conv, sources));
 }
 
@@ -238,7 +240,7 @@ std::vector<int> ConvGroup::reads() const {
 std::vector<int> ConvGroup::gapless() const { return {weights, bias, unpool ? unpool->indices : kNoTensor}; }
 
 bool ConvGroup::takes_winograds_form(const Tensors& tensors) const {
-  return has_fixed_weights(tensors) && WinogradConv::suits(spec);
+  return !is_quantized() && !unpool && has_fixed_weights(tensors) && WinogradConv::suits(spec);
 }
 
 Work ConvGroup::work(const Tensors& tensors) const {

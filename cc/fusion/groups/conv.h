@@ -30,6 +30,7 @@ class ConvGroup final : public Group {
   }
 
   bool is_quantized() const { return !roundings.empty(); }
+  bool takes_winograds_form(const Tensors& tensors) const;
 
   const char* kernel = "elementwise";  // What reports call its direct form.
   ConvSpec spec;
@@ -42,9 +43,6 @@ class ConvGroup final : public Group {
   std::shared_ptr<const ConvGroup> composed_with;  // If given, `weights` are a 1x1 layer's that follows this.
   std::optional<UnpoolGroup> unpool;               // If given, it takes the place of the sources.
   std::vector<Rounding> roundings;                 // If its tensors are quantized.
-
- private:
-  bool takes_winograds_form(const Tensors& tensors) const;
 };
 
 }  // namespace tflite_ops

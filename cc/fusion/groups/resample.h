@@ -27,6 +27,7 @@ class ResampleGroup final : public Group {
   ResampleKernel* blend = nullptr;
   int input = kNoTensor;
   bool keeps_mean = false;  // Whether every input has the same share in the output.
+  bool doubles = false;     // Whether it makes 2x2 copies of each pixel.
   // The blend for an output row or column. Called only when steps are made, as there may be very many.
   std::function<Blend(size_t axis, int64_t position)> blend_at;
 };

@@ -10,6 +10,7 @@ extern constexpr F32Kernels kF32Kernels = {
     .sparse = sparse,
     .list_values = list_values,
     .to_points = to_points,
+    .doubled_to_points = doubled_to_points,
     .from_points = from_points,
     .weights_to_points = weights_to_points,
     .rows_to_columns = rows_to_columns,

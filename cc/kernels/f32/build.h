@@ -11,6 +11,7 @@ FinishKernel finish;
 SparseTileFor sparse;
 ListKernelFor list_values;
 ToPointsKernelFor to_points;
+ToPointsKernel doubled_to_points;
 FromPointsKernelFor from_points;
 WeightsKernel weights_to_points;
 ColumnsKernel rows_to_columns;

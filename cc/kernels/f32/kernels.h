@@ -132,6 +132,8 @@ struct ToPointsRun {
 using ToPointsKernel = void(const ToPointsRun& run);
 // No taps stand for an axis that is not transformed.
 using ToPointsKernelFor = ToPointsKernel*(int row_taps, int column_taps);
+// Along an axis whose inputs come in equal pairs, this point is zero.
+constexpr int kPointLostToDoubling = 2;
 
 struct FromPointsRun {
   const float* products;  // Can be read a vector past their end.
@@ -155,12 +157,13 @@ struct WeightsRun {
 };
 using WeightsKernel = void(const WeightsRun& run);
 
-// Turns rows into columns: value i of row r goes to `output[i * width + r]`. A null row gives zeros.
+// Turns rows into columns: value i of row r goes to `output[i * output_stride + r]`. A null row gives zeros.
 struct ColumnsRun {
   const float* const* rows;
   int64_t width;  // The number of rows: whole vectors.
   int64_t length;
   float* output;
+  int64_t output_stride;
 };
 using ColumnsKernel = void(const ColumnsRun& run);
 
@@ -231,6 +234,7 @@ struct F32Kernels {
   SparseTileFor* sparse;
   ListKernelFor* list_values;
   ToPointsKernelFor* to_points;
+  ToPointsKernel* doubled_to_points;  // Three inputs of each axis stand for four, and give the other points.
   FromPointsKernelFor* from_points;
   WeightsKernel* weights_to_points;
   ColumnsKernel* rows_to_columns;

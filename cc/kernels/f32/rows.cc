@@ -17,7 +17,7 @@ void rows_to_columns(const ColumnsRun& given) {
       transpose(square);
       TFLITE_OPS_UNROLL
       for (int i = 0; i < kFloats; ++i) {
-        if (i < lanes) store(run.output + (at + i) * run.width + first, square[i]);
+        if (i < lanes) store(run.output + (at + i) * run.output_stride + first, square[i]);
       }
     }
   });

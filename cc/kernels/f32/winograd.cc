@@ -6,13 +6,14 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
 // Turns a piece's inputs, which are `step` apart, into its terms.
-template <int Taps>
+template <int Taps, bool Doubled>
 TFLITE_OPS_PORTABLE void to_terms(Floats* d, int step) {
   if constexpr (Taps == 1) {
     d[step] = d[0] - d[step];
   } else if constexpr (Taps == 2) {
     d[0] -= d[step];
     d[2 * step] = d[step] - d[2 * step];
+    if constexpr (Doubled) d[step] += d[step];
   } else if constexpr (Taps == 3) {
     const Floats second = d[step];
     const Floats third = d[2 * step];
@@ -24,7 +25,7 @@ TFLITE_OPS_PORTABLE void to_terms(Floats* d, int step) {
 }
 
 // `pixel(row, column, channel)` gives the address of each input.
-template <int RowTaps, int ColumnTaps, class Pixel>
+template <int RowTaps, int ColumnTaps, bool Doubled, class Pixel>
 TFLITE_OPS_PORTABLE void tile_to_points(const ToPointsRun& run, float* terms, Pixel pixel) {
   constexpr int kRows = RowTaps + 1;
   constexpr int kColumns = ColumnTaps + 1;
@@ -35,16 +36,16 @@ TFLITE_OPS_PORTABLE void tile_to_points(const ToPointsRun& run, float* terms, Pi
     for (int i = 0; i < kRows * kColumns; ++i)
       d[i] = load<Floats>(pixel(i / kColumns, i % kColumns, channel));
     TFLITE_OPS_UNROLL
-    for (int x = 0; x < kColumns; ++x) to_terms<RowTaps>(d + x, kColumns);
+    for (int x = 0; x < kColumns; ++x) to_terms<RowTaps, Doubled>(d + x, kColumns);
     TFLITE_OPS_UNROLL
-    for (int y = 0; y < kRows; ++y) to_terms<ColumnTaps>(d + y * kColumns, 1);
+    for (int y = 0; y < kRows; ++y) to_terms<ColumnTaps, Doubled>(d + y * kColumns, 1);
     float* first = pinned(terms + channel);
     TFLITE_OPS_UNROLL
     for (int i = 0; i < kRows * kColumns; ++i) store(first + run.term_offsets[i], d[i]);
   }
 }
 
-template <int RowTaps, int ColumnTaps>
+template <int RowTaps, int ColumnTaps, bool Doubled = false>
 void piece_to_points(const ToPointsRun& given) {
   const ToPointsRun run = given;  // A copy, which the stores cannot alias.
   const int64_t step = run.dilation * run.pixel_stride;
@@ -59,9 +60,9 @@ void piece_to_points(const ToPointsRun& given) {
       return column >= 0 && column < run.width ? inside(y, x, channel) : run.zeros;
     };
     if (left >= 0 && left + ColumnTaps * run.dilation < run.width) {
-      tile_to_points<RowTaps, ColumnTaps>(run, terms, inside);
+      tile_to_points<RowTaps, ColumnTaps, Doubled>(run, terms, inside);
     } else {
-      tile_to_points<RowTaps, ColumnTaps>(run, terms, anywhere);
+      tile_to_points<RowTaps, ColumnTaps, Doubled>(run, terms, anywhere);
     }
   }
 }
@@ -154,6 +155,8 @@ ToPointsKernel* to_points(int row_taps, int column_taps) {
   constexpr ToPointsKernel* const* kByRows[] = {kToPoints<0>, kToPoints<1>, kToPoints<2>, kToPoints<3>};
   return kByRows[row_taps][column_taps];
 }
+
+void doubled_to_points(const ToPointsRun& run) { piece_to_points<2, 2, true>(run); }
 
 FromPointsKernel* from_points(bool rows, bool columns) {
   if (!rows) return tiles_from_points<1, kWinogradPoints>;

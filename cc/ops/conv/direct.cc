@@ -11,8 +11,6 @@ namespace {
 
 constexpr int64_t kMostPrefetchedRows = 2;
 
-constexpr int64_t kMostBlockChannels = TileShape::kMostVectors * kLineFloats;
-
 // Puts one channel's weights, from its `place`th on, in its `fold` lanes of steps that have `lanes` in all.
 void spread(const float* weights, int64_t count, int64_t place, int64_t fold, int64_t lanes, float* steps) {
   const int fold_bits = std::countr_zero<uint64_t>(fold);
@@ -154,13 +152,16 @@ void DirectConv::find_weights(const Part& part, Range channels, int64_t tap, con
 void DirectConv::pack_block(const Part& part, Range channels, const float* weights, float* steps) const {
   const int64_t depth = spec_.tap_depth();
   const int64_t lanes = tiling_.block_lanes;
-  const float* rows[kMostBlockChannels];
+  const float* rows[TileShape::kMostLanes];
   std::fill_n(rows, tiling_.block_channels, nullptr);
   for (int64_t tap = 0; tap < part.y.taps * part.x.taps; ++tap) {
     find_weights(part, channels, tap, weights, rows);
     if (tiling_.fold == 1 && depth > 1) {
-      f32_kernels().rows_to_columns(
-          {.rows = rows, .width = lanes, .length = depth, .output = steps + tap * depth * lanes});
+      f32_kernels().rows_to_columns({.rows = rows,
+                                     .width = lanes,
+                                     .length = depth,
+                                     .output = steps + tap * depth * lanes,
+                                     .output_stride = lanes});
       continue;
     }
     for (int64_t i = 0; i < channels.size(); ++i) {

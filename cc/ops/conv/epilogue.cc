@@ -15,7 +15,7 @@ PackedEpilogue::PackedEpilogue(const ConvSpec& spec, int64_t merged)
 
 const float* PackedEpilogue::spread(const std::vector<float>& values) {
   if (values.empty()) return nullptr;
-  const int64_t count = merged_ * channels_ + TileShape::kMostVectors * kLineFloats;
+  const int64_t count = merged_ * channels_ + TileShape::kMostLanes;
   float* repeated = constants_.emplace_back(count).get();
   for (int64_t i = 0; i < count; ++i) repeated[i] = values[i % values.size()];
   return repeated;

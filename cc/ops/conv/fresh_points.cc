@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/platform.h"
 #include "kernels/table.h"
 
 namespace tflite_ops {
@@ -37,20 +38,28 @@ FreshPoints::FreshPoints(const ConvSpec& spec, const float* weights, const float
     for (Share share = {.count = ceil_div(source.count, kMostDepth)}; share.index < share.count;
          ++share.index) {
       const Range part = share.of(source.count);
-      chunks_.push_back(
-          {s, {source.first + part.begin, part.size(), source.pixel_stride}, before + part.begin});
+      chunks_.push_back({s,
+                         {source.first + part.begin, part.size(), source.pixel_stride},
+                         before + part.begin,
+                         spec.doubled_source == s});
     }
   }
   bias_.resize(blocks_ * block_channels_);
-  const int64_t kernel_size = kWinogradTaps * inputs_;
-  for (int64_t block = 0; block < blocks_; ++block) {
-    const int64_t outputs = std::min(block_channels_, channels_ - block * block_channels_);
-    for (int64_t i = 0; i < kernel_size; ++i) {
-      const float* from = weights + block * block_channels_ * kernel_size + i;
-      float* lanes = taps_of(block, i % inputs_) + i / inputs_ * block_channels_;
-      for (int64_t output = 0; output < outputs; ++output) lanes[output] = from[output * kernel_size];
-      std::fill(lanes + outputs, lanes + block_channels_, 0.0f);
-    }
+  populate(taps_.get(), weight_bytes());
+  for (int64_t block = 0; block < blocks_; ++block) pack(block, weights);
+}
+
+void FreshPoints::pack(int64_t block, const float* weights) {
+  const Range channels = channels_of({block, block + 1});
+  const float* rows[TileShape::kMostLanes] = {};
+  for (int tap = 0; tap < kWinogradTaps; ++tap) {
+    for (int64_t i = 0; i < channels.size(); ++i)
+      rows[i] = weights + ((channels.begin + i) * kWinogradTaps + tap) * inputs_;
+    f32_kernels().rows_to_columns({.rows = rows,
+                                   .width = block_channels_,
+                                   .length = inputs_,
+                                   .output = taps_of(block, 0) + tap * block_channels_,
+                                   .output_stride = kWinogradTaps * block_channels_});
   }
 }
 
@@ -79,7 +88,8 @@ void FreshPoints::multiply(const Chunk& chunk, Range blocks, const PointPlanes& 
                      .weights = static_cast<int32_t>(block_channels_)};
   // The next block's taps come from memory while this one is multiplied.
   const int64_t block_taps = chunk.span.count * kWinogradTaps * block_channels_;
-  Prefetch next = {.stride = ceil_div(block_taps, kPoints * tiles)};
+  const int points = chunk.is_doubled ? kWinogradTaps : kPoints;
+  Prefetch next = {.stride = ceil_div(block_taps, points * tiles)};
   ConvRun run = {.segments = &segment,
                  .segment_count = 1,
                  .pixels = tiles,
@@ -93,14 +103,17 @@ void FreshPoints::multiply(const Chunk& chunk, Range blocks, const PointPlanes& 
   for (int64_t block = blocks.begin; block < blocks.end; ++block) {
     evaluate(chunk, block, scratch);
     run.channels = channels_of({block, block + 1});
+    next.first = taps_of(block + 1 < blocks.end ? block + 1 : block, chunk.first_input);
     for (int point = 0; point < kPoints; ++point) {
+      const bool is_lost = chunk.is_doubled && is_lost_to_doubling(point);
+      if (is_lost && adds) continue;
+      run.segment_count = is_lost ? 0 : 1;  // With none, it writes zeros.
       segment.input = terms.first + point * terms.point_stride;
       run.weights = scratch + point * block_size_;
       run.epilogue.output = products.first + point * products.point_stride;
       run.epilogue.residual = run.epilogue.output;
-      next.first = taps_of(block + 1 < blocks.end ? block + 1 : block, chunk.first_input) +
-                   point * block_taps / kPoints;
       kernel(run);
+      if (!is_lost) next.first += block_taps / points;
     }
   }
 }

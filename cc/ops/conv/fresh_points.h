@@ -12,6 +12,11 @@ struct PointPlanes {
   int64_t point_stride, tile_stride;
 };
 
+// Whether a doubled source adds nothing to a point of a 3x3 kernel.
+constexpr bool is_lost_to_doubling(int point) {
+  return point / kWinogradPoints == kPointLostToDoubling || point % kWinogradPoints == kPointLostToDoubling;
+}
+
 class FreshPoints {
  public:
   // Input channels that are multiplied at once.
@@ -19,6 +24,7 @@ class FreshPoints {
     size_t source;
     ChannelSpan span;
     int64_t first_input;  // Counted through all sources.
+    bool is_doubled;
   };
   static constexpr int64_t kMostDepth = 64;
 
@@ -41,6 +47,7 @@ class FreshPoints {
   static constexpr int kPoints = kWinogradPoints * kWinogradPoints;
 
   float* taps_of(int64_t block, int64_t input) const;
+  void pack(int64_t block, const float* weights);
   void evaluate(const Chunk& chunk, int64_t block, float* points) const;
 
   int64_t inputs_, channels_;

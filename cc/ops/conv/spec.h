@@ -1,6 +1,7 @@
 // A float convolution over channels-last rows, whatever form computes it.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ops/conv/epilogue.h"
@@ -36,6 +37,9 @@ struct ConvSpec {
   int64_t channels = 0;              // Of the output.
   int64_t groups = 1;  // Each makes its share of the output's channels from its share of one source.
   int64_t residual_channels = 0;
+  // The first or last source may have half the rows and columns, which it repeats. Only Winograd's form reads
+  // that.
+  std::optional<size_t> doubled_source;
   std::vector<Pointwise> epilogue;  // In order, after the bias.
 
   int64_t input_channels() const;

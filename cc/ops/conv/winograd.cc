@@ -37,6 +37,10 @@ bool has_large_weights(const ConvSpec& spec) {
   return pairs > kFewPairs && pairs * spec.y.kernel * spec.x.kernel > kMostWeightsPerElement * elements;
 }
 
+int64_t doubled_channels(const ConvSpec& spec) {
+  return spec.doubled_source ? spec.sources[*spec.doubled_source].count : 0;
+}
+
 // The taps that one output reads, on average, without those in the padding.
 double mean_real_taps(const ConvAxis& axis) {
   int64_t sum = 0;
@@ -88,12 +92,21 @@ bool WinogradConv::suits(const ConvSpec& spec) {
   return relative_cost(spec) < kMostRelativeCost;
 }
 
+bool WinogradConv::could_double(const ConvSpec& spec) {
+  const auto is_aligned = [](const ConvAxis& axis) {
+    return axis.kernel == kPieceTaps && axis.dilation == 1 && axis.pad == 1 && axis.output == axis.input;
+  };
+  return is_aligned(spec.y) && is_aligned(spec.x);
+}
+
 double WinogradConv::relative_cost(const ConvSpec& spec) {
   const Pieces y(spec.y);
   const Pieces x(spec.x);
   const auto inputs = static_cast<double>(spec.input_channels());
   const auto outputs = static_cast<double>(spec.channels);
-  const double terms = static_cast<double>(y.all_terms * x.all_terms) * inputs;
+  const auto lost =
+      static_cast<double>(doubled_channels(spec) * (kWinogradPoints * kWinogradPoints - kWinogradTaps));
+  const double terms = static_cast<double>(y.all_terms * x.all_terms) * inputs - lost;
   const double transforms = profile().costs.winograd_transform * (terms + y.points * x.points * outputs);
   const double tiles =
       static_cast<double>(y.tiles * x.tiles) + (has_large_weights(spec) ? kTilesPerEvaluation : 0);
@@ -141,6 +154,16 @@ void WinogradConv::list_term_offsets() {
       }
     }
   }
+  for (int point = 0; spec_.doubled_source && point < y_.points * x_.points; ++point) {
+    if (!is_lost_to_doubling(point)) doubled_offsets_.push_back(term_offsets_[point]);
+  }
+}
+
+// Those of a point's terms that can be other than zero.
+Range WinogradConv::terms_of(int point) const {
+  const int64_t depth = depth_of(point / x_.points, point % x_.points);
+  const int64_t lost = is_lost_to_doubling(point) ? doubled_channels(spec_) : 0;
+  return spec_.doubled_source == 0 ? Range{lost, depth} : Range{0, depth - lost};
 }
 
 int64_t WinogradConv::depth_of(int row_point, int column_point) const {
@@ -150,24 +173,29 @@ int64_t WinogradConv::depth_of(int row_point, int column_point) const {
 void WinogradConv::pack(const float* weights, const float* bias) {
   const int64_t kernel_size = spec_.y.kernel * spec_.x.kernel * inputs_;
   std::vector<float> evaluated;
-  for (int row_point = 0; row_point < y_.points; ++row_point) {
-    for (int column_point = 0; column_point < x_.points; ++column_point) {
-      const int64_t depth = depth_of(row_point, column_point);
-      evaluated.assign(spec_.channels * depth, 0);
-      for (int64_t output = 0; output < spec_.channels; ++output)
-        evaluate_weights(weights + output * kernel_size, row_point, column_point, &evaluated[output * depth]);
-      const ConvSpec over_tiles = {.x = {.input = batch_, .output = batch_},
-                                   .sources = {{.first = 0, .count = depth, .pixel_stride = term_stride_}},
-                                   .channels = spec_.channels};
-      const bool has_bias = row_point == unit_point(y_.points) && column_point == unit_point(x_.points);
-      points_.emplace_back(over_tiles).pack(evaluated.data(), has_bias ? bias : nullptr);
-    }
+  const int bias_point = unit_point(y_.points) * x_.points + unit_point(x_.points);
+  for (int point = 0; point < y_.points * x_.points; ++point) {
+    const Range terms = terms_of(point);
+    std::optional<DirectConv>& conv = points_.emplace_back(Point{.first_term = terms.begin}).conv;
+    if (terms.size() == 0) continue;
+    const int64_t depth = depth_of(point / x_.points, point % x_.points);
+    evaluated.assign(spec_.channels * terms.size(), 0);
+    // With a doubled source each term is an input, and otherwise they all count.
+    const int64_t inputs = inputs_ - (depth - terms.size());
+    for (int64_t output = 0; output < spec_.channels; ++output)
+      evaluate_weights(weights + output * kernel_size + terms.begin, inputs, point,
+                       &evaluated[output * terms.size()]);
+    conv.emplace(ConvSpec{.x = {.input = batch_, .output = batch_},
+                          .sources = {{.first = 0, .count = terms.size(), .pixel_stride = term_stride_}},
+                          .channels = spec_.channels});
+    conv->pack(evaluated.data(), point == bias_point ? bias : nullptr);
   }
 }
 
-// Adds one output channel's weights for the terms of one point.
-void WinogradConv::evaluate_weights(const float* kernel, int row_point, int column_point,
-                                    float* terms) const {
+// Adds one output channel's weights for the terms of one point, from the first `inputs` of each tap.
+void WinogradConv::evaluate_weights(const float* kernel, int64_t inputs, int point, float* terms) const {
+  const int row_point = point / x_.points;
+  const int column_point = point % x_.points;
   const auto for_each_tap = [](const Pieces& axis, int point, auto visit) {
     for (const Piece& piece : axis.pieces) {
       for (const Term& term : piece.terms) {
@@ -180,14 +208,14 @@ void WinogradConv::evaluate_weights(const float* kernel, int row_point, int colu
   for_each_tap(y_, row_point, [&](int row_place, int64_t y, float row_factor) {
     for_each_tap(x_, column_point, [&](int column_place, int64_t x, float column_factor) {
       kernels_.add_multiple(kernel + (y * spec_.x.kernel + x) * inputs_, row_factor * column_factor,
-                            terms + (row_place * x_.terms[column_point] + column_place) * inputs_, inputs_);
+                            terms + (row_place * x_.terms[column_point] + column_place) * inputs_, inputs);
     });
   });
 }
 
 int64_t WinogradConv::weight_bytes() const {
   int64_t sum = fresh_ ? fresh_->weight_bytes() : 0;
-  for (const DirectConv& point : points_) sum += point.weight_bytes();
+  for (const Point& point : points_) sum += point.conv ? point.conv->weight_bytes() : 0;
   return sum;
 }
 
@@ -223,6 +251,28 @@ void WinogradConv::transform_inputs(const Rows& source, const ChannelSpan& span,
   }
 }
 
+void WinogradConv::transform_doubled(const Rows& source, const ChannelSpan& span, const Strip& strip,
+                                     float* terms) const {
+  const int64_t height = spec_.y.input / 2;
+  ToPointsRun run = {.zeros = zeros_.data(),
+                     .width = spec_.x.input / 2,
+                     .pixel_stride = span.pixel_stride,
+                     .channels = span.count,
+                     .first_column = strip.x / 2 - 1,
+                     .dilation = 1,
+                     .tile_step = 1,
+                     .tiles = strip.tiles,
+                     .terms = terms,
+                     .tile_stride = term_stride_,
+                     .term_offsets = doubled_offsets_.data()};
+  for (int i = 0; i < kPieceTaps; ++i) {
+    const int64_t row = strip.y / 2 - 1 + i;
+    run.rows[i] =
+        row >= 0 && row < height ? source.row(strip.image * height + row) + span.first : zeros_.data();
+  }
+  kernels_.doubled_to_points(run);
+}
+
 void WinogradConv::transform_outputs(const ConvData& data, const Strip& strip,
                                      const PointPlanes& products) const {
   const int64_t first = strip.image * spec_.y.output + strip.y;
@@ -242,11 +292,15 @@ void WinogradConv::transform_outputs(const ConvData& data, const Strip& strip,
 }
 
 // Returns the number of their tiles.
-int64_t WinogradConv::transform_strips(const Rows& source, const ChannelSpan& span, Strips strips,
-                                       float* terms) const {
+int64_t WinogradConv::transform_strips(const ConvData& data, size_t source, const ChannelSpan& span,
+                                       Strips strips, float* terms) const {
   int64_t tiles = 0;
   for (const Strip& strip : strips) {
-    transform_inputs(source, span, strip, terms + tiles * term_stride_);
+    if (spec_.doubled_source == source) {
+      transform_doubled(data.sources[source], span, strip, terms + tiles * term_stride_);
+    } else {
+      transform_inputs(data.sources[source], span, strip, terms + tiles * term_stride_);
+    }
     tiles += strip.tiles;
   }
   return tiles;
@@ -257,9 +311,15 @@ PointPlanes WinogradConv::multiply_stored(const ConvData& data, Strips strips) c
   float* terms = products + plane_;
   int64_t tiles = 0;
   for (size_t s = 0, first = 0; s < spec_.sources.size(); first += spec_.sources[s++].count)
-    tiles = transform_strips(data.sources[s], spec_.sources[s], strips, terms + first);
-  for (size_t point = 0; point < points_.size(); ++point)
-    points_[point].multiply(terms + point * plane_, tiles, products + point * plane_);
+    tiles = transform_strips(data, s, spec_.sources[s], strips, terms + first);
+  for (size_t i = 0; i < points_.size(); ++i) {
+    const Point& point = points_[i];
+    if (point.conv) {
+      point.conv->multiply(terms + i * plane_ + point.first_term, tiles, products + i * plane_);
+    } else {
+      std::fill_n(products + i * plane_, tiles * spec_.channels, 0.0f);
+    }
+  }
   return {products, plane_, spec_.channels};
 }
 
@@ -268,7 +328,7 @@ PointPlanes WinogradConv::multiply_fresh(const ConvData& data, Strips strips) co
   const PointPlanes terms = {static_cast<float*>(data.scratch), plane_, term_stride_};
   const PointPlanes products = {terms.first + points * plane_, product_plane_, spec_.channels};
   for (const FreshPoints::Chunk& chunk : fresh_->chunks()) {
-    const int64_t tiles = transform_strips(data.sources[chunk.source], chunk.span, strips, terms.first);
+    const int64_t tiles = transform_strips(data, chunk.source, chunk.span, strips, terms.first);
     fresh_->multiply(chunk, data.channels.of(fresh_->blocks()), terms, tiles, products,
                      products.first + points * product_plane_);
   }

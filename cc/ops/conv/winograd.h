@@ -10,6 +10,8 @@
 //
 // Each output is made only of inputs in its own receptive field, so an outlier stays there. On a flat area
 // all points but m1 are exactly zero, so its outputs stay tied for a pool. Larger tiles have neither virtue.
+//
+// In a source whose pixels were doubled, d1 is d2. So m2 is zero along both axes, which leaves 9 products.
 #pragma once
 
 #include <optional>
@@ -24,6 +26,9 @@ class WinogradConv {
  public:
   // Whether this form applies, and is faster than the direct one.
   static bool suits(const ConvSpec& spec);
+
+  // Whether each of its tiles would lie on one pixel of a doubled source.
+  static bool could_double(const ConvSpec& spec);
 
   // Its work, over the direct form's.
   static double relative_cost(const ConvSpec& spec);
@@ -67,15 +72,22 @@ class WinogradConv {
   struct Strip {
     int64_t image, y, x, tiles;
   };
+  struct Point {
+    int64_t first_term;
+    std::optional<DirectConv> conv;  // A 1x1 convolution over tiles, unless all terms are zero.
+  };
   using Strips = std::span<const Strip>;
 
   void list_term_offsets();
   void pack(const float* weights, const float* bias);
-  void evaluate_weights(const float* kernel, int row_point, int column_point, float* terms) const;
+  void evaluate_weights(const float* kernel, int64_t inputs, int point, float* terms) const;
   int64_t depth_of(int row_point, int column_point) const;
+  Range terms_of(int point) const;
   void transform_inputs(const Rows& source, const ChannelSpan& span, const Strip& strip, float* terms) const;
+  void transform_doubled(const Rows& source, const ChannelSpan& span, const Strip& strip, float* terms) const;
   void transform_outputs(const ConvData& data, const Strip& strip, const PointPlanes& products) const;
-  int64_t transform_strips(const Rows& source, const ChannelSpan& span, Strips strips, float* terms) const;
+  int64_t transform_strips(const ConvData& data, size_t source, const ChannelSpan& span, Strips strips,
+                           float* terms) const;
   PointPlanes multiply_stored(const ConvData& data, Strips strips) const;
   PointPlanes multiply_fresh(const ConvData& data, Strips strips) const;
   void run_strips(const ConvData& data, Strips strips) const;
@@ -88,10 +100,11 @@ class WinogradConv {
   int64_t batch_;   // How many tiles are multiplied at once.
   // Scratch memory has a plane for each point's terms, after one that is spare. A point's products replace
   // the terms of the point before it, which keeps a batch in half the cache.
-  int64_t term_stride_;                // From one tile to the next, in floats.
-  int64_t plane_;                      // In floats.
-  std::vector<int64_t> term_offsets_;  // For each pair of pieces, where each of its terms goes.
-  std::vector<DirectConv> points_;     // 1x1 convolutions over tiles.
+  int64_t term_stride_;                   // From one tile to the next, in floats.
+  int64_t plane_;                         // In floats.
+  std::vector<int64_t> term_offsets_;     // For each pair of pieces, where each of its terms goes.
+  std::vector<int64_t> doubled_offsets_;  // The same for a doubled source.
+  std::vector<Point> points_;
   std::optional<FreshPoints>
       fresh_;  // In their place, for large weights. Its products have planes of their own.
   int64_t product_plane_ = 0;
