@@ -187,6 +187,14 @@ def test_a_class_that_is_second_on_both_sides_wins_between_them(scaler):
     assert labels.tolist() == [[0, 0, 0, 2, 2, 1, 1, 1]]
 
 
+@pytest.mark.parametrize("classes", [5, 300])
+def test_wide_areas_of_one_class_keep_their_borders(scaler, classes):
+    blocks = np.array([[classes - 1, 1], [0, classes - 2]]).repeat(5, 0).repeat(6, 1)
+    scores = np.eye(classes, dtype=np.float32)[blocks]
+    labels, _ = read(scaler, scores, (110, 1404), "logits")
+    np.testing.assert_array_equal(labels, blocks.repeat(11, 0).repeat(117, 1))
+
+
 def test_a_tie_goes_to_the_first_class(scaler):
     labels, _ = read(scaler, np.tile(np.int8([3, 7, 7]), (5, 5, 1)), (40, 90), "logits", scale=0.1)
     assert (labels == 1).all()

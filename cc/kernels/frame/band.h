@@ -20,8 +20,8 @@ void write_rows(const RowWrite& write);
 LevelKernels levels_for(Type type);
 void mix_bytes(const ByteMix& mix);
 void store_row(const RowStore& row);
-bool make_labels(const ScoreRun& run);
-bool make_alpha(const ScoreRun& run);
+Scored make_labels(const ScoreRun& run);
+Scored make_alpha(const ScoreRun& run);
 
 // Floats near this one are spaced 1 apart, so adding it rounds anything below 2^22 to a whole number.
 constexpr float kRounder = 0x1.8p23f;

@@ -115,6 +115,12 @@ struct ScoreRun {
   int32_t* output;
 };
 
+enum class Scored {
+  kRefused,  // A score is NaN, or a label is no class.
+  kColumns,
+  kUniform,  // Only the first element of the output was written, and it stands for all.
+};
+
 // Turns columns back into rows, and narrows each lane to the size of an element.
 struct RowWrite {
   const int32_t* columns;  // Readable up to the next whole vector of elements.
@@ -132,9 +138,8 @@ struct FrameKernels {
   LevelKernels (*levels_for)(Type type);
   void (*mix_bytes)(const ByteMix& mix);
   void (*store_row)(const RowStore& row);
-  // These two fail on NaN, and on a label that is no class.
-  bool (*labels)(const ScoreRun& run);
-  bool (*alpha)(const ScoreRun& run);
+  Scored (*labels)(const ScoreRun& run);
+  Scored (*alpha)(const ScoreRun& run);
   void (*write_rows)(const RowWrite& write);
 };
 

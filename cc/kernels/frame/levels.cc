@@ -16,9 +16,8 @@ struct WholeLevels {
   }
 
   [[gnu::always_inline]] static Words finished(Words sum) {
-    constexpr uint32_t kWhite = 255;
-    const Words level = sum >> kWeightBits;
-    return level < kWhite ? level : splat<Words>(kWhite);
+    constexpr int32_t kWhite = 255;
+    return bit_cast<Words>(lesser(bit_cast<Integers>(sum >> kWeightBits), splat<Integers>(kWhite)));
   }
 
   // ITU-R BT.601, in 16 bits.

@@ -102,7 +102,7 @@ TFLITE_OPS_PORTABLE bool find_stretches(const ScoreRun& run) {
 
 // For a model that has chosen the labels itself. Its filter has one tap for each pixel.
 template <class Map>
-TFLITE_OPS_PORTABLE bool map_labels(const ScoreRun& run, Map map) {
+TFLITE_OPS_PORTABLE Scored map_labels(const ScoreRun& run, Map map) {
   const float end = static_cast<float>(run.classes) - 0.5f;
   Integers is_class = splat<Integers>(-1);
   for (int64_t pixel = 0; pixel < run.filter.count; ++pixel) {
@@ -110,7 +110,7 @@ TFLITE_OPS_PORTABLE bool map_labels(const ScoreRun& run, Map map) {
     is_class &= (label > -0.5f) & (label < end);
     store(run.output + pixel * kFloats, map(nearest_integers(label)));
   }
-  return !any(~is_class);
+  return any(~is_class) ? Scored::kRefused : Scored::kColumns;
 }
 
 // The probability of not being class 0.
@@ -128,10 +128,17 @@ TFLITE_OPS_PORTABLE Floats foreground(const ScoreRun& run, const Scaled& scores)
 
 }  // namespace
 
-bool make_labels(const ScoreRun& given) {
+Scored make_labels(const ScoreRun& given) {
   const ScoreRun run = given;  // The compiler knows that no store changes a copy.
   if (run.meaning == Meaning::kLabels) return map_labels(run, [](Integers label) { return label; });
-  if (!find_stretches(run)) return false;
+  if (!find_stretches(run)) return Scored::kRefused;
+  // Most tiles of a mask lie within one object.
+  const bool is_one_stretch =
+      run.stretches[0] == run.stretches[run.source.pixels.end - run.source.pixels.begin - 1];
+  if (is_one_stretch && !differ(load<Integers>(run.winners), splat<Integers>(run.winners[0]))) {
+    run.output[0] = run.winners[0];
+    return Scored::kUniform;
+  }
   for (int64_t pixel = 0; pixel < run.filter.count; ++pixel) {
     const FilterTaps taps = run.filter.taps[pixel];
     const int64_t first = taps.first - run.source.pixels.begin;
@@ -141,20 +148,20 @@ bool make_labels(const ScoreRun& given) {
         is_settled ? load<Integers>(run.winners + first * kFloats) : winner(run, Scaled(run, taps));
     store(run.output + pixel * kFloats, label);
   }
-  return true;
+  return Scored::kColumns;
 }
 
-bool make_alpha(const ScoreRun& given) {
+Scored make_alpha(const ScoreRun& given) {
   const ScoreRun run = given;
   if (run.meaning == Meaning::kLabels) {
     return map_labels(run, [](Integers label) -> Integers { return label != 0; });
   }
-  if (!find_stretches(run)) return false;
+  if (!find_stretches(run)) return Scored::kRefused;
   for (int64_t pixel = 0; pixel < run.filter.count; ++pixel) {
     const Floats probability = foreground(run, Scaled(run, run.filter.taps[pixel]));
     store(run.output + pixel * kFloats, nearest_integers(clamped(probability, 0, 1) * kOpaque));
   }
-  return true;
+  return Scored::kColumns;
 }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

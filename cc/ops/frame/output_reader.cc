@@ -1,6 +1,27 @@
 #include "ops/frame/output_reader.h"
 
+#include <cstring>
+
 namespace tflite_ops {
+namespace {
+
+// A mask need not be aligned.
+void fill(const Image& mask, const Tile& tile, int32_t label) {
+  const int64_t pixels = tile.pixels.end - tile.pixels.begin;
+  uint8_t* first = mask.at(tile.rows.begin, tile.pixels.begin);
+  with_storage_type(mask.type, [&](auto zero) {
+    const auto element = static_cast<decltype(zero)>(label);
+    if constexpr (sizeof element == 1) {
+      std::memset(first, element, pixels);
+    } else {
+      for (int64_t i = 0; i < pixels; ++i) std::memcpy(first + i * sizeof element, &element, sizeof element);
+    }
+  });
+  for (int64_t row = tile.rows.begin + 1; row < tile.rows.end; ++row)
+    std::memcpy(mask.at(row, tile.pixels.begin), first, pixels * size_of(mask.type));
+}
+
+}  // namespace
 
 void OutputReader::run(const OutputJob& job, ThreadPool& threads) {
   const auto filter = [&](int64_t source, double picture, int64_t scaled) {
@@ -36,10 +57,12 @@ void OutputReader::run(const OutputJob& job, ThreadPool& threads) {
 
     const auto make = [&](const Image& mask, auto kernel) {
       if (!mask.data) return;
-      if (!kernel(run)) {
+      const Scored scored = kernel(run);
+      if (scored == Scored::kRefused) {
         if (job.meaning != Meaning::kLabels) fail("the model's output holds NaN");
         fail("the model's labels do not all lie between 0 and ", job.classes - 1);
       }
+      if (scored == Scored::kUniform) return fill(mask, tile, run.output[0]);
       RowWrite write;
       write.columns = run.output;
       write.length = run.filter.count;
