@@ -139,6 +139,17 @@ def test_winograds_form_reads_through_a_resize_that_doubles_pixels(runtime, plac
         assert kernels_of(interpreter)[-1] == "winograd conv" and "resize" not in kernels_of(interpreter)
 
 
+@pytest.mark.parametrize(("size", "has_a_pass"), [(32, False), (8, True)])
+def test_a_gate_scales_the_weights_after_it_where_they_are_fewer_than_the_pixels(runtime, size, has_a_pass):
+    net = MobileLayers(0)
+    x = net.max_pooling_with_argmax_2d(net.input((1, size, size, 37)))[0]
+    model = net.build(net.relu_conv(net.excite(x), 21))
+    interpreter = load(model, runtime)
+    for values in (noise((1, size, size, 37)), 3 * noise((1, size, size, 37)) - 5):
+        assert_near(run(interpreter, values)[0], evaluate(model, values)[0], "")
+    assert ("elementwise" in kernels_of(interpreter)) == has_a_pass
+
+
 @pytest.mark.parametrize("nearest", [False, True])
 @pytest.mark.parametrize(("corners", "centres"), [(False, True), (False, False), (True, False)])
 @pytest.mark.parametrize("size", [(10, 28), (15, 14), (10, 15)])

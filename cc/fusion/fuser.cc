@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "fusion/conversions.h"
+#include "fusion/last_rules.h"
 #include "fusion/order.h"
-#include "fusion/resize_rules.h"
 
 namespace tflite_ops {
 
@@ -18,7 +18,7 @@ FusedGraph fuse(const Graph& given) {
   }
   for (const Node& node : graph.nodes) naming(node.name, [&] { node.layer->fuse(node, fuser); });
   for (const auto& group : fuser.groups_) {
-    if (auto* conv = dynamic_cast<ConvGroup*>(group.get())) read_through_doubling(fuser, *conv);
+    if (auto* conv = dynamic_cast<ConvGroup*>(group.get())) apply_last_rules(fuser, *conv);
   }
   fuser.keep_live_groups();
   postpone_enlargements(fuser.fused_);

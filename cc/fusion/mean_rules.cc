@@ -23,8 +23,7 @@ ResampleGroup mean_of(Fuser& fuser, int image) {
 // Whether it has a pass of its own, only to add two images.
 bool is_lone_sum(const ConvGroup& conv) {
   const ConvSpec& spec = conv.spec;
-  const bool passes_through = conv.weights == kNoTensor && conv.shift.empty() && !conv.is_quantized() &&
-                              spec.y.is_pointwise() && spec.x.is_pointwise();
+  const bool passes_through = conv.is_elementwise() && conv.weights == kNoTensor;
   return passes_through && conv.residual != kNoTensor && spec.residual_channels == spec.channels &&
          spec.epilogue.size() == 1;
 }

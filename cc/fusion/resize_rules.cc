@@ -5,7 +5,6 @@
 
 #include "fusion/groups/arithmetic.h"
 #include "fusion/groups/resample.h"
-#include "ops/conv/winograd.h"
 
 namespace tflite_ops {
 namespace {
@@ -167,21 +166,6 @@ bool split_off_resized_sources(Fuser& fuser, const Node& node, const ConvGroup& 
   SplitOffResizedSources rule(fuser, node, conv);
   if (rule.matches()) rule.rewrite();
   return rule.matches();
-}
-
-void read_through_doubling(Fuser& fuser, ConvGroup& conv) {
-  if (!WinogradConv::could_double(conv.spec)) return;
-  for (size_t source : {size_t{0}, conv.sources.size() - 1}) {
-    const ResampleGroup* resize = fuser.producer<ResampleGroup>(conv.sources[source]);
-    if (!resize || !resize->doubles) continue;
-    ConvGroup direct = conv;
-    direct.sources[source] = resize->input;
-    direct.spec.doubled_source = source;
-    if (!direct.takes_winograds_form(fuser.tensors())) continue;
-    direct.nodes.insert(direct.nodes.begin(), resize->nodes.begin(), resize->nodes.end());
-    conv = std::move(direct);
-    return;
-  }
 }
 
 }  // namespace tflite_ops

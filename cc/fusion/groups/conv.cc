@@ -130,6 +130,40 @@ class RepackingConvStep final : public ConvStep<DirectConv> {
   int weights_, bias_;
 };
 
+// A 1x1 convolution whose weights are scaled anew for each frame.
+class GatedConvStep final : public ConvStep<DirectConv> {
+ public:
+  GatedConvStep(const ConvGroup& group, const Tensors& tensors, std::shared_ptr<DirectConv> conv,
+                const std::vector<Use>& sources)
+      : ConvStep(group.kernel, group, tensors, std::move(conv), sources),
+        gate_(group.gate),
+        constants_(float_weights(group, tensors)),
+        scaled_(constants_.weights.all().size()) {
+    reads.push_back({gate_, Reach::any_row()});
+  }
+
+  void begin(const TaskMemory& memory, ThreadPool&) override {
+    [[maybe_unused]] const FlushDenormals flush;
+    const ConvSpec& spec = conv_->spec();
+    const Clamp unbounded;
+    f32_kernels().arithmetic(Arithmetic::kMultiply, true)({.first = constants_.weights.all().data(),
+                                                           .second = memory.rows(gate_).row(0),
+                                                           .first_stride = spec.input_channels(),
+                                                           .second_stride = 0,
+                                                           .output = scaled_.data(),
+                                                           .pixels = spec.channels,
+                                                           .channels = spec.input_channels(),
+                                                           .min = unbounded.min,
+                                                           .max = unbounded.max});
+    conv_->pack(scaled_.data(), constants_.bias.data());
+  }
+
+ private:
+  int gate_;
+  FloatWeights constants_;
+  std::vector<float> scaled_;
+};
+
 // The first half of a sparse convolution.
 class ListValuesStep final : public Step {
  public:
@@ -184,6 +218,8 @@ void add_direct_step(const ConvGroup& group, Schedule& schedule) {
   const std::vector<Use> sources = sources_with_margins(group, conv->margins(), schedule);
   if (!group.has_fixed_weights(tensors))
     return schedule.add(std::make_unique<RepackingConvStep>(group, tensors, conv, sources));
+  if (group.gate != kNoTensor)
+    return schedule.add(std::make_unique<GatedConvStep>(group, tensors, conv, sources));
   const FloatWeights constants = float_weights(group, tensors);
   conv->pack(constants.weights.all().data(), constants.bias.data());
   schedule.add(std::make_unique<ConvStep<DirectConv>>(group.kernel, group, tensors, conv, sources));
@@ -233,11 +269,13 @@ ConvGroup ConvGroup::passing_through(const Tensors& tensors, int image) {
 
 std::vector<int> ConvGroup::reads() const {
   std::vector<int> tensors = unpool ? unpool->reads() : sources;
-  tensors.insert(tensors.end(), {residual, weights, bias});
+  tensors.insert(tensors.end(), {residual, weights, bias, gate});
   return tensors;
 }
 
-std::vector<int> ConvGroup::gapless() const { return {weights, bias, unpool ? unpool->indices : kNoTensor}; }
+std::vector<int> ConvGroup::gapless() const {
+  return {weights, bias, gate, unpool ? unpool->indices : kNoTensor};
+}
 
 bool ConvGroup::takes_winograds_form(const Tensors& tensors) const {
   return !is_quantized() && !unpool && has_fixed_weights(tensors) && WinogradConv::suits(spec);

@@ -30,12 +30,21 @@ class ConvGroup final : public Group {
   }
 
   bool is_quantized() const { return !roundings.empty(); }
+
+  // Whether each output is made of its own input alone, with no bias.
+  bool is_elementwise() const {
+    const bool is_pointwise = spec.y.is_pointwise() && spec.x.is_pointwise();
+    return spec.kind == ConvKind::kDepthwise && is_pointwise && bias == kNoTensor && shift.empty() &&
+           !is_quantized();
+  }
+
   bool takes_winograds_form(const Tensors& tensors) const;
 
   const char* kernel = "elementwise";  // What reports call its direct form.
   ConvSpec spec;
   std::vector<int> sources;  // The tensor of each channel span.
   int weights = kNoTensor, bias = kNoTensor, residual = kNoTensor;
+  int gate = kNoTensor;           // If given, a factor for each input channel, which goes into the weights.
   bool has_outputs_last = false;  // Whether the weights of a dense one are laid out as if depthwise.
   std::optional<InputSelection> selection;  // Without one, it uses all of the weights.
   std::vector<float> shift;                 // By channel, to add to the bias; or empty.
