@@ -33,11 +33,11 @@ class Network {
     keep_small();
     using N = Network;
     const auto add_layer = choices_.of(
-        {&N::conv,     &N::conv,         &N::wide_conv, &N::depthwise,     &N::transposed,   &N::down,
-         &N::up,       &N::up_and_conv,  &N::prelu,     &N::prelu,         &N::per_channel,  &N::residual,
-         &N::residual, &N::activate,     &N::pad,       &N::slice,         &N::concat,       &N::max_pool,
-         &N::negate,   &N::grouped_conv, &N::curve,     &N::curve,         &N::average_pool, &N::resize,
-         &N::resize,   &N::excite,       &N::scores,    &N::depth_to_space});
+        {&N::conv,     &N::conv,         &N::wide_conv, &N::depthwise,      &N::transposed,   &N::down,
+         &N::up,       &N::up_and_conv,  &N::prelu,     &N::prelu,          &N::per_channel,  &N::residual,
+         &N::residual, &N::activate,     &N::pad,       &N::slice,          &N::concat,       &N::max_pool,
+         &N::negate,   &N::grouped_conv, &N::curve,     &N::curve,          &N::average_pool, &N::resize,
+         &N::resize,   &N::excite,       &N::scores,    &N::depth_to_space, &N::decoder});
     (this->*add_layer)();
   }
 
@@ -177,6 +177,22 @@ class Network {
                          choices_.of({Alignment::kOrigins, Alignment::kCorners, Alignment::kCentres}));
   }
 
+  // A convolution of a doubled image, and often of a skip connection beside it.
+  void decoder() {
+    conv_to(choices_.between(16, 70), Window({1, 1}, {1, 1}));
+    activate();
+    const Ints size = {2 * shape()[1], 2 * shape()[2]};
+    x_ = builder_.resize(x_, size, !choices_.one_in(4),
+                         choices_.of({Alignment::kOrigins, Alignment::kCentres}));
+    if (choices_.one_in(2)) concat();
+    keep_exact();
+    const int kernel = choices_.of({3, 3, 1});
+    Window window({kernel, kernel}, {1, 1});
+    window.padding = "same";
+    window.activation = random_activation(choices_);
+    conv_to(affordable(choices_.between(8, 40), window), window);
+  }
+
   void depth_to_space() {
     const int block = choices_.of({2, 3, 1});
     if (shape()[3] % (block * block) != 0)
@@ -189,6 +205,7 @@ class Network {
     const Ints pixel = {shape()[0], 1, 1, shape()[3]};
     const int image = x_;
     const bool on_vectors = choices_.one_in(2);
+    if (choices_.one_in(3)) residual();
     x_ = builder_.mean(x_, !on_vectors || choices_.one_in(2));
     for (int channels : {random_channels(choices_), pixel[3]}) {
       if (on_vectors) {
