@@ -91,7 +91,7 @@ class RandomGraph(MobileLayers):
         channels, groups = x.shape[3], self.groups_for(x)
         return self.pick(
             lambda: self.excite(x),
-            lambda: self.excite_by_vectors(x),
+            *[lambda: self.excite_by_vectors(x)] * 2,  # The only way to a RESHAPE.
             lambda: self.pyramid(x),
             lambda: self.upsampled(x),
             lambda: self.conv(

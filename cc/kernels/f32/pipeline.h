@@ -1,18 +1,14 @@
 // What keeps the pipelines of 64-bit ARM cores full, and plain forms of it for the other processors.
 #pragma once
 
-#include "kernels/simd.h"
+#include "kernels/abreast.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
 #ifdef __aarch64__
 constexpr bool kMultipliesByLane = true;
-// The small cores run instructions in order, so this many that do not wait for each other must lie side by
-// side.
-constexpr int kAbreast = 4;
 #else
 constexpr bool kMultipliesByLane = false;
-constexpr int kAbreast = 1;
 #endif
 
 // `sum` plus `a` times one lane of `b`. The lane must be a constant, once loops are unrolled. From anything
@@ -83,25 +79,6 @@ TFLITE_OPS_PORTABLE Floats in_order(Floats vector) {
   asm volatile("" : "+w"(vector));
 #endif
   return vector;
-}
-
-// Takes `Count` vectors through a chain of stages, a few at a time. A stage is called with a vector's number,
-// and with a value of that vector's that it may set for the next stage.
-template <int Count, class... Stages>
-TFLITE_OPS_PORTABLE void in_stages(Stages... stages) {
-  constexpr int kSpareRegisters = kRegisters - Count - 5;  // The stages have up to five constants and masks.
-  constexpr int kAtOnce = greater(lesser(kAbreast, kSpareRegisters), 1);
-  TFLITE_OPS_UNROLL
-  for (int first = 0; first < Count; first += kAtOnce) {
-    Floats values[kAtOnce] = {};
-    const auto run = [&](auto stage) TFLITE_OPS_INLINE {
-      TFLITE_OPS_UNROLL
-      for (int i = 0; i < kAtOnce; ++i) {
-        if (first + i < Count) stage(first + i, values[i]);
-      }
-    };
-    (run(stages), ...);
-  }
 }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

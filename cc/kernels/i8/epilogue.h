@@ -70,21 +70,28 @@ class TileEpilogue {
   }
 
   TFLITE_OPS_INLINE void add(const CountOp& op, const I8ConvRun& run, int64_t pixel) {
-    const auto times = [](Counts counts, int16_t factor) TFLITE_OPS_INLINE {
-      return multiply_rounding(counts << CountOp::kMostShift, splat<Counts>(factor));
-    };
-    const auto add_terms = [&](auto terms_at) TFLITE_OPS_INLINE {
-      TFLITE_OPS_UNROLL
-      for (int i = 0; i < kCounts; ++i)
-        counts_[i] = shift_rounding(add_saturating(times(counts_[i], op.factor), terms_at(i)), op.shift);
-    };
-    if (op.kind == CountOp::Kind::kShift)
-      return add_terms([&](int i)
-                           TFLITE_OPS_INLINE { return gather<int16_t>(op.terms + run.channel, 0, i); });
-    add_terms([&](int i) TFLITE_OPS_INLINE {
-      const auto levels = gather<Level>(run.residual + pixel * run.stride, run.stride, i);
-      return times(counts_of(levels, op.residual_zero_point), op.residual_factor);
-    });
+    const Counts factor = splat<Counts>(op.factor);
+    pass(counts_, [&](int i) TFLITE_OPS_INLINE { return counts_[i] << CountOp::kMostShift; });
+    pass(counts_, [&](int i) TFLITE_OPS_INLINE { return multiply_rounding(counts_[i], factor); });
+    if (op.kind == CountOp::Kind::kShift) {
+      pass(counts_, [&](int i) TFLITE_OPS_INLINE {
+        return add_saturating(counts_[i], gather<int16_t>(op.terms + run.channel, 0, i));
+      });
+    } else {
+      add_residual(op, run.residual + pixel * run.stride, run.stride);
+    }
+    pass(counts_, [&](int i) TFLITE_OPS_INLINE { return shift_rounding(counts_[i], op.shift); });
+  }
+
+  TFLITE_OPS_INLINE void add_residual(const CountOp& op, const uint8_t* residual, int64_t stride) {
+    const Counts factor = splat<Counts>(op.residual_factor);
+    in_stages<kCounts, Counts>(
+        [&](int i, Counts& term) TFLITE_OPS_INLINE {
+          hold(term = counts_of(gather<Level>(residual, stride, i), op.residual_zero_point));
+        },
+        [&](int, Counts& term) TFLITE_OPS_INLINE { hold(term <<= CountOp::kMostShift); },
+        [&](int, Counts& term) TFLITE_OPS_INLINE { hold(term = multiply_rounding(term, factor)); },
+        [&](int i, Counts& term) TFLITE_OPS_INLINE { counts_[i] = add_saturating(counts_[i], term); });
   }
 
   // Stores the levels of some vectors of the sums from vector `First` on, in the fewest pieces.

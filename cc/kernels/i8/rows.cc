@@ -20,13 +20,6 @@ TFLITE_OPS_PORTABLE void map_row(const In* input, Out* output, int64_t count, Ma
   map(input + count - Size, output + count - Size);
 }
 
-// Takes several vectors through one instruction, so that none waits for the one before it.
-template <class V, int Count, class Compute>
-TFLITE_OPS_PORTABLE void pass(V (&results)[Count], Compute compute) {
-  TFLITE_OPS_UNROLL
-  for (int i = 0; i < Count; ++i) hold(results[i] = compute(i));
-}
-
 }  // namespace
 
 void quantize(const float* input, uint8_t* output, int64_t count, Quantization to) {
@@ -52,21 +45,27 @@ void quantize(const float* input, uint8_t* output, int64_t count, Quantization t
 }
 
 void dequantize(const uint8_t* input, float* output, int64_t count, Quantization from) {
-  map_row<kVectorBytes>(input, output, count, [&](const uint8_t* levels, float* to) TFLITE_OPS_INLINE {
-    constexpr int kVectors = kVectorBytes / kLanes;
-    Floats counts[kVectors];
-    TFLITE_OPS_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
+  constexpr int kVectors = 8;
+  map_row<kVectors * kLanes>(input, output, count, [&](const uint8_t* levels, float* to) TFLITE_OPS_INLINE {
+    Sums sums[kVectors];
+    Floats values[kVectors];
 #ifdef __ARM_NEON
-      const auto pair = int16x8_t(counts_of(read<Vec<Level, 2 * kLanes>>(levels + v / 2 * 2 * kLanes),
-                                            static_cast<int16_t>(from.zero_point)));
-      counts[v] = convert<float>(Sums(vmovl_s16(v % 2 ? vget_high_s16(pair) : vget_low_s16(pair))));
+    Counts counts[kVectors / 2];
+    pass(counts, [&](int v) TFLITE_OPS_INLINE {
+      return counts_of(read<Vec<Level, 2 * kLanes>>(levels + v * 2 * kLanes),
+                       static_cast<int16_t>(from.zero_point));
+    });
+    pass(sums, [&](int v) TFLITE_OPS_INLINE {
+      const auto pair = int16x8_t(counts[v / 2]);
+      return Sums(vmovl_s16(v % 2 ? vget_high_s16(pair) : vget_low_s16(pair)));
+    });
 #else
-      counts[v] = convert<float>(load_widened(levels + v * kLanes) - from.zero_point);
+    pass(sums, [&](int v) TFLITE_OPS_INLINE { return load_widened(levels + v * kLanes) - from.zero_point; });
 #endif
-    }
+    pass(values, [&](int v) TFLITE_OPS_INLINE { return convert<float>(sums[v]); });
+    pass(values, [&](int v) TFLITE_OPS_INLINE { return values[v] * from.scale; });
     TFLITE_OPS_UNROLL
-    for (int v = 0; v < kVectors; ++v) store(to + v * kLanes, counts[v] * from.scale);
+    for (int v = 0; v < kVectors; ++v) store(to + v * kLanes, values[v]);
   });
 }
 
@@ -79,13 +78,17 @@ void flip(const uint8_t* input, uint8_t* output, int64_t count) {
 void look_up(const uint8_t* table, const uint8_t* input, uint8_t* output, int64_t count) {
 #if defined(__aarch64__)
   constexpr int kPart = sizeof(uint8x16x4_t);
-  const uint8x16x4_t parts[] = {vld1q_u8_x4(table), vld1q_u8_x4(table + kPart),
-                                vld1q_u8_x4(table + 2 * kPart), vld1q_u8_x4(table + 3 * kPart)};
+  // An array of them would stay in memory.
+  const uint8x16x4_t first = vld1q_u8_x4(table);
+  const uint8x16x4_t second = vld1q_u8_x4(table + kPart);
+  const uint8x16x4_t third = vld1q_u8_x4(table + 2 * kPart);
+  const uint8x16x4_t fourth = vld1q_u8_x4(table + 3 * kPart);
   map_row<kVectorBytes>(input, output, count, [&](const uint8_t* from, uint8_t* to) TFLITE_OPS_INLINE {
-    uint8x16_t found = vqtbl4q_u8(parts[0], vld1q_u8(from));
-    TFLITE_OPS_UNROLL
-    for (int i = 1; i < 4; ++i) found = vqtbx4q_u8(found, parts[i], vld1q_u8(from) - vdupq_n_u8(i * kPart));
-    vst1q_u8(to, found);
+    const uint8x16_t indices = vld1q_u8(from);
+    uint8x16_t found = vqtbl4q_u8(first, indices);
+    found = vqtbx4q_u8(found, second, indices - vdupq_n_u8(kPart));
+    found = vqtbx4q_u8(found, third, indices - vdupq_n_u8(2 * kPart));
+    vst1q_u8(to, vqtbx4q_u8(found, fourth, indices - vdupq_n_u8(3 * kPart)));
   });
 #elif defined(TFLITE_OPS_X86) && defined(__SSSE3__)
   // A shuffle looks in 16 entries, and gives zero for an index of 128 or more.

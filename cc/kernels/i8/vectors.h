@@ -19,7 +19,7 @@ using neon64::kProfile;
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #endif
 
-#include "kernels/simd.h"
+#include "kernels/abreast.h"
 
 // An x86 intrinsic at this build's width.
 #if defined(__AVX512BW__)
@@ -60,6 +60,13 @@ TFLITE_OPS_PORTABLE void hold([[maybe_unused]] V& value) {
 #elif defined(__x86_64__) && TFLITE_OPS_VECTOR_BYTES < 64
   asm("" : "+x"(value));
 #endif
+}
+
+// Takes several vectors through one instruction, so that none waits for the one before it.
+template <class V, int Count, class Compute>
+TFLITE_OPS_PORTABLE void pass(V (&results)[Count], Compute compute) {
+  TFLITE_OPS_UNROLL
+  for (int i = 0; i < Count; ++i) hold(results[i] = compute(i));
 }
 
 template <int First, class V, int... I>
