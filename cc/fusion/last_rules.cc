@@ -25,17 +25,20 @@ void read_through_doubling(Fuser& fuser, ConvGroup& conv) {
   }
 }
 
+// Whether it has a pass of its own, only to scale channels by factors that change from frame to frame.
+bool is_lone_gate(const ConvGroup& conv, const Tensors& tensors) {
+  return conv.is_elementwise() && conv.spec.epilogue.empty() && !tensors.is_fixed(conv.weights);
+}
+
 // A squeeze-and-excite block scales each channel of an image. The 1x1 convolution after it has fewer weights
 // to scale than that has values.
 void read_through_gate(Fuser& fuser, ConvGroup& conv) {
   const Tensors& tensors = fuser.tensors();
-  if (!conv.spec.is_dense_1x1() || conv.is_quantized() || !conv.has_fixed_weights(tensors)) return;
-  if (conv.sources.size() != 1 || !conv.spec.sources[0].is_all() || !fuser.is_private(conv.sources[0]))
-    return;
+  const bool is_plain = conv.spec.is_dense_1x1() && !conv.is_quantized() && conv.has_fixed_weights(tensors);
+  const bool reads_one_tensor = conv.sources.size() == 1 && conv.spec.sources[0].is_all();
+  if (!is_plain || !reads_one_tensor || !fuser.is_private(conv.sources[0])) return;
   const ConvGroup* product = fuser.producer<ConvGroup>(conv.sources[0]);
-  if (!product || !product->is_elementwise() || !product->spec.epilogue.empty() ||
-      tensors.is_fixed(product->weights))
-    return;
+  if (!product || !is_lone_gate(*product, tensors)) return;
   const int64_t pixels = tensors.rows(conv.sources[0]) * conv.spec.x.input;
   if (pixels < kLeastInputsPerGatedWeight * conv.spec.channels) return;
   conv.gate = product->weights;
