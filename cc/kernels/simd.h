@@ -123,7 +123,8 @@ TFLITE_OPS_PORTABLE T* pinned(T* pointer) {
 }
 
 // Makes a vector that was just loaded stay in a register. GCC would rather load it again for each use.
-TFLITE_OPS_PORTABLE Floats held(Floats vector) {
+template <class V>
+TFLITE_OPS_PORTABLE V held(V vector) {
 #if defined(__AVX512F__) || (defined(__x86_64__) && TFLITE_OPS_VECTOR_BYTES < 64)
   asm("" : "+v"(vector));
 #endif

@@ -54,24 +54,26 @@ using WindowKernel = bool(const WindowRun& run);
 // Null for float indices beside values of another type, which no exporter writes.
 using WindowKernelFor = WindowKernel*(Type values, Type indices);
 
-// Values with flat indices. Index `i` of channel `c` in period `p` names element
-// `i * channels + c + p * period_cells` of the output. Where indices count channels too, `channels` is 1.
+constexpr int kFlatStep = 16;
+constexpr int kPaceBits = 16;  // Of `fill_goal` and `fill_pace`, after the point.
+
+// A stretch of values with flat indices. If its value number `n` has index `i`, that names element
+// `first_cell + i * scale + starts[n % cycle]` of the output.
 struct FlatRun {
   WindowData data;
-  uint32_t index_count, channels;
-  uint32_t period_values, period_cells;
-  uint32_t cells;  // Of the output.
-  // It fills the output just ahead of the values: from `filled` on, and so many elements for `kFlatStep`
-  // values.
+  uint32_t first_value, first_cell;
+  uint32_t index_count, scale;
+  const uint32_t* starts;  // It goes on for `kFlatStep` entries after the cycle,
+  uint32_t cycle;          // which is at least that long.
+  uint32_t cells;          // Of the output.
+  // It fills the output just ahead of the values: from `filled` up to a goal that grows with each value.
   uint32_t filled;
-  int64_t fill_pace;
+  int64_t fill_goal, fill_pace;
   int32_t fill;
 };
-constexpr int kFlatStep = 16;
-constexpr int kPaceBits = 16;  // Of `fill_pace`, after the point.
 
 // Writes `kFlatStep` values at a time, until an index is bad or names a cell that is not yet filled. Returns
-// where it stopped.
+// where it stopped, which is at once if there are fewer values than that.
 using FlatKernel = int64_t(FlatRun& run, Range elements);
 // Null for sums of other types than float32.
 using FlatKernelFor = FlatKernel*(Type values, Type indices, bool sums);

@@ -9,37 +9,8 @@ namespace {
 using Words = Vec<uint32_t>;
 constexpr int kLanes = kLanesOf<Words>;
 
-// For the element of each lane, `element % period` and `element / period * step`.
-class Counter {
- public:
-  Counter(uint32_t first, uint32_t period, uint32_t step)
-      : remainder(splat<Words>(first % period)),
-        start(splat<Words>(first / period * step)),
-        period_(splat<Words>(period)),
-        step_(splat<Words>(step)),
-        remainder_growth_(splat<Words>(kLanes % period)),
-        start_growth_(splat<Words>(kLanes / period * step)) {
-    remainder += generate<Words>([](int i) { return i; });
-    for (uint32_t passed = 0; passed < kLanes; passed += period) wrap();
-  }
-
-  [[gnu::always_inline]] void advance() {
-    remainder += remainder_growth_;
-    start += start_growth_;
-    wrap();
-  }
-
-  Words remainder, start;
-
- private:
-  [[gnu::always_inline]] void wrap() {
-    const auto wraps = remainder >= period_;
-    remainder = wraps ? remainder - period_ : remainder;
-    start = wraps ? start + step_ : start;
-  }
-
-  const Words period_, step_, remainder_growth_, start_growth_;
-};
+// The fill advances by this much at a time, in one unrolled piece of code.
+constexpr int kFillBytes = 256;
 
 TFLITE_OPS_PORTABLE bool any_lane(Vec<int32_t> mask) {
 #if defined(__AVX512F__)
@@ -51,61 +22,128 @@ TFLITE_OPS_PORTABLE bool any_lane(Vec<int32_t> mask) {
 #endif
 }
 
-// Loads are scarcer than shifts, so each takes two targets or two values.
-template <class T, bool Sums>
-TFLITE_OPS_PORTABLE void write_pair(const T* values, const uint32_t* targets, T* output) {
-  uint64_t both;
-  __builtin_memcpy(&both, targets, sizeof both);
-  T& first = output[static_cast<uint32_t>(both)];
-  T& second = output[both >> 32];
-  if constexpr (Sums) {
-    first += values[0];
-    second += values[1];
-  } else if constexpr (sizeof(T) == 4) {
-    __builtin_memcpy(&both, values, sizeof both);
-    first = static_cast<T>(both);
-    second = static_cast<T>(both >> 32);
-  } else {
-    first = values[0];
-    second = values[1];
+// Fills the output at a steady pace, and tells how far a stretch's cells are ready.
+template <class T>
+class Filler {
+ public:
+  explicit Filler(const FlatRun& run)
+      : next_(static_cast<T*>(run.data.full) + run.filled),
+        end_(static_cast<T*>(run.data.full) + run.cells),
+        fills_(splat<Vec<T>>(static_cast<T>(run.fill))),
+        ready_(splat<Words>(run.filled - run.first_cell)),
+        owed_(run.fill_goal - (int64_t{run.filled} << kPaceBits)) {}
+
+  [[gnu::always_inline]] void advance(int64_t distance) {
+    for (owed_ += distance; owed_ > 0; owed_ -= int64_t{kPiece} << kPaceBits) {
+      if (__builtin_expect(end_ - next_ < kPiece, 0)) return finish();
+      TFLITE_OPS_UNROLL
+      for (int i = 0; i < kPiece; i += kLanesOf<Vec<T>>) store(next_ + i, fills_);
+      next_ = pinned(next_ + kPiece);
+      ready_ += kPiece;
+    }
   }
-}
+
+  Words ready() const { return ready_; }
+
+  void save(FlatRun& run) const {
+    run.filled = static_cast<uint32_t>(next_ - static_cast<T*>(run.data.full));
+    run.fill_goal = (int64_t{run.filled} << kPaceBits) + owed_;
+  }
+
+ private:
+  static constexpr int kPiece = kFillBytes / sizeof(T);
+
+  [[gnu::always_inline]] void finish() {
+    ready_ += static_cast<uint32_t>(end_ - next_);
+    for (; next_ < end_; next_ = pinned(next_ + 1)) *next_ = fills_[0];
+  }
+
+  T* next_;
+  T* const end_;
+  const Vec<T> fills_;
+  Words ready_;
+  int64_t owed_;
+};
+
+// The cells of one step's values. Loads and stores limit the scatter, so these stay in registers.
+struct Targets {
+  Words parts[kFlatStep / kLanes];
+
+  // Sets some lane of the result if an index is bad, or its cell is not `ready`.
+  template <class I>
+  [[gnu::always_inline]] Vec<int32_t> find(const FlatRun& run, const I* indices, const uint32_t* starts, Words ready) {
+    Words last_index{};
+    Words last_target{};
+    TFLITE_OPS_UNROLL
+    for (int i = 0; i < kFlatStep / kLanes; ++i) {
+      const Words index = bit_cast<Words>(held(load_codes<Vec<int32_t>>(indices + i * kLanes)));
+      parts[i] = index * run.scale + load<Words>(starts + i * kLanes);
+      last_index = i == 0 ? index : maximum(index, last_index);
+      last_target = i == 0 ? parts[i] : maximum(parts[i], last_target);
+    }
+    return (last_index >= run.index_count) | (bit_cast<Vec<int32_t>>(last_target) >= bit_cast<Vec<int32_t>>(ready));
+  }
+
+  // Shifts are cheaper than moves, so each move takes two targets or two values.
+  template <bool Sums, class T>
+  [[gnu::always_inline]] void write(const T* values, T* output) const {
+    TFLITE_OPS_UNROLL
+    for (int i = 0; i < kFlatStep; i += 2) {
+      uint64_t both = bit_cast<Vec<uint64_t>>(parts[i / kLanes])[i % kLanes / 2];
+      T& first = output[static_cast<uint32_t>(both)];
+      T& second = output[both >> 32];
+      if constexpr (Sums) {
+        first += values[i];
+        second += values[i + 1];
+      } else if constexpr (sizeof(T) == 4) {
+        __builtin_memcpy(&both, values + i, sizeof both);
+        first = static_cast<T>(both);
+        second = static_cast<T>(both >> 32);
+      } else {
+        first = values[i];
+        second = values[i + 1];
+      }
+    }
+  }
+};
 
 template <class T, class I, bool Sums>
 int64_t scatter(FlatRun& shared, Range elements) {
+  if (elements.size() < kFlatStep) return elements.begin;
   const FlatRun run = shared;  // A copy, which the stores cannot alias.
   const T* values = static_cast<const T*>(run.data.pooled);
   const I* indices = static_cast<const I*>(run.data.indices);
-  T* output = static_cast<T*>(run.data.full);
-  const auto fills = splat<Vec<T>>(static_cast<T>(run.fill));
-  constexpr int kFillLanes = kLanesOf<Vec<T>>;
-  Counter channel(static_cast<uint32_t>(elements.begin), run.channels, 0);
-  Counter period(static_cast<uint32_t>(elements.begin), run.period_values, run.period_cells);
-  int64_t filled = run.filled;
-  int64_t goal = filled << kPaceBits;
-  const int64_t last_fill = int64_t{run.cells} - kFillLanes;
+  T* output = static_cast<T*>(run.data.full) + run.first_cell;
+  Filler<T> filler(run);
+  const auto starts_at = [&](int64_t element) {
+    return run.starts + (static_cast<uint32_t>(element) - run.first_value) % run.cycle;
+  };
+  const int64_t last = elements.end - kFlatStep;
   int64_t next = elements.begin;
-  for (; next + kFlatStep <= elements.end; next += kFlatStep) {
-    goal += run.fill_pace;
-    for (const int64_t end = lesser(goal >> kPaceBits, last_fill); filled <= end; filled += kFillLanes)
-      store(output + filled, fills);
-    uint32_t targets[kFlatStep];
-    Vec<int32_t> refused{};
-    TFLITE_OPS_UNROLL
-    for (int i = 0; i < kFlatStep; i += kLanes) {
-      const Words index = bit_cast<Words>(load_codes<Vec<int32_t>>(indices + next + i));
-      const Words target = index * run.channels + channel.remainder + period.start;
-      refused |= (index >= run.index_count) | (target >= static_cast<uint32_t>(filled));
-      store(targets + i, target);
-      channel.advance();
-      period.advance();
-    }
-    if (any_lane(refused)) break;
-    const uint32_t* listed = pinned(targets);
-    TFLITE_OPS_UNROLL
-    for (int i = 0; i < kFlatStep; i += 2) write_pair<T, Sums>(values + next + i, listed + i, output);
+  const uint32_t* starts = starts_at(next);
+  // Each step's cells are found a step early, or the writes would wait for them.
+  Targets coming;
+  Vec<int32_t> refused = coming.find(run, indices + next, starts, filler.ready());
+  for (; next <= last && !any_lane(refused); next += kFlatStep) {
+    const Targets targets = coming;
+    starts += kFlatStep;
+    if (starts >= run.starts + run.cycle) starts -= run.cycle;
+    refused = coming.find(run, indices + lesser(next + kFlatStep, last), starts, filler.ready());
+    filler.advance(kFlatStep * run.fill_pace);
+    targets.write<Sums>(values + next, output);
   }
-  shared.filled = static_cast<uint32_t>(filled);
+  // What is left over ends a step that overlaps the one before it.
+  if (next > last && next < elements.end && !any_lane(coming.find(run, indices + last, starts_at(last), filler.ready()))) {
+    filler.advance((elements.end - next) * run.fill_pace);
+    uint32_t targets[kFlatStep];
+    TFLITE_OPS_UNROLL
+    for (int i = 0; i < kFlatStep; i += kLanes) store(targets + i, coming.parts[i / kLanes]);
+    for (; next < elements.end; ++next) {
+      T& cell = output[targets[next - last]];
+      cell = Sums ? cell + values[next] : values[next];
+    }
+  }
+  filler.save(shared);
   return next;
 }
 

@@ -12,6 +12,11 @@ namespace {
 
 // The fill runs only this far ahead of the values, so that they land on lines that are still in the cache.
 constexpr int64_t kFillAhead = 4096;
+// Vectors fill a little at a time, and so start with a shorter lead.
+constexpr int64_t kLeastFillAhead = 1024;
+
+// Periods of images with fewer values share a call of the vector kernel.
+constexpr int64_t kLeastStretch = 512;
 
 // Smaller outputs are not worth another thread.
 constexpr int64_t kLeastShare = 1 << 16;
@@ -26,6 +31,14 @@ Range rows_reached(const Geometry& g, const Site& site) {
   };
   return {row(false) * g.x.full * g.channels, (row(true) + 1) * g.x.full * g.channels};
 }
+
+// The element after the last cell of an image's first window.
+int64_t first_window_end(const Geometry& g) {
+  const auto last = [](const Axis& axis) { return std::clamp<int64_t>(position(axis, 0, axis.kernel - 1), 0, axis.full - 1); };
+  return ((last(g.z) * g.y.full + last(g.y)) * g.x.full + last(g.x) + 1) * g.channels;
+}
+
+uint32_t narrow(int64_t count) { return static_cast<uint32_t>(count); }
 
 // Where an index is its cell as it stands, listing the cells pays only beside values and indices of four
 // bytes.
@@ -87,27 +100,37 @@ class Scatter::Share {
   }
 
   void write_by_vectors(Range rows) {
+    const Stretches& stretches = scatter_.stretches_;
     const int64_t row_values = g_.x.pooled * g_.channels;
     const int64_t end = rows.end * row_values;
-    const auto narrow = [](int64_t count) { return static_cast<uint32_t>(count); };
-    FlatRun run = {.data = data_,
-                   .index_count = narrow(index_count(g_)),
-                   .channels = narrow(g_.channel_step ? 1 : g_.channels),
-                   .period_values = narrow(g_.period * g_.z.pooled * g_.y.pooled * row_values),
-                   .period_cells = narrow(g_.period * full_pixels(g_) * g_.channels),
-                   .cells = narrow(share_.end),
-                   .fill = scatter_.empty_value()};
-    run.fill_pace = ceil_div((int64_t{run.period_cells} * kFlatStep) << kPaceBits, run.period_values);
-    fill_to(share_.begin + 1);
-    for (int64_t next = rows.begin * row_values; next < end;) {
+    FlatRun run = stretches.settings;
+    run.data = data_;
+    run.starts = stretches.starts.data();
+    run.cells = narrow(share_.end);
+    fill_to(share_.begin + first_window_end(g_), kLeastFillAhead);
+    run.fill_goal = filled_ << kPaceBits;
+    int64_t cell = share_.begin;
+    for (int64_t first = rows.begin * row_values; first < end; first += stretches.values) {
+      run.first_value = narrow(first);
+      run.first_cell = narrow(cell);
+      fill_to(cell, 0);
+      write_stretch(run, {first, std::min(first + stretches.values, end)});
+      cell += stretches.cells;
+    }
+  }
+
+  void write_stretch(FlatRun& run, Range elements) {
+    const int64_t row_values = g_.x.pooled * g_.channels;
+    for (int64_t next = elements.begin; next < elements.end;) {
       run.filled = narrow(filled_);
-      next = scatter_.flat_kernel_(run, {next, end});
+      next = scatter_.flat_kernel_(run, {next, elements.end});
       filled_ = run.filled;
-      // These move the fill further ahead, and the kernel keeps that lead.
-      for (const int64_t stop = std::min(next + kFlatStep, end); next < stop; ++next) {
+      for (const int64_t stop = std::min(next + kFlatStep, elements.end); next < stop; ++next) {
         site_ = site_of_row(g_, next / row_values);
         start_row(next / row_values);
         write_unexpected(next % row_values);
+        // That may move the fill further ahead, and the kernel keeps the lead.
+        run.fill_goal = filled_ << kPaceBits;
       }
     }
   }
@@ -147,9 +170,12 @@ class Scatter::Share {
     }
   }
 
-  void fill_to(int64_t end) {
+  // It stops at the end of a cache line, so that the next fill's stores are aligned.
+  void fill_to(int64_t end, int64_t ahead = kFillAhead) {
     if (end <= filled_) return;
-    end = std::min(round_up(end + kFillAhead, kCacheLine), share_.end);
+    const int size = size_of(scatter_.plan_.full.type);
+    const auto skew = static_cast<int64_t>(reinterpret_cast<uintptr_t>(data_.full) % kCacheLine) / size;
+    end = std::min(round_up(end + ahead + skew, kCacheLine) - skew, share_.end);
     scatter_.fill(data_.full, {filled_, end});
     filled_ = end;
   }
@@ -231,6 +257,27 @@ Scatter::Scatter(const WindowPlan& plan, Overlap overlap, const char* advice)
     flat_kernel_ =
         window_kernels().scatter_flat(plan.pooled.type, plan.indices.type, overlap == Overlap::kSum);
   }
+  if (flat_kernel_) stretches_ = plan_stretches();
+}
+
+Scatter::Stretches Scatter::plan_stretches() const {
+  const Geometry& g = plan_.geometry;
+  const int64_t scale = g.channel_step ? 1 : g.channels;
+  const int64_t period_values = count_elements(plan_.pooled.shape) / g.images * g.period;
+  const int64_t period_cells = g.period * full_pixels(g) * g.channels;
+  const int64_t periods = std::min(ceil_div(kLeastStretch, period_values), g.images / g.period);
+  const int64_t cycle = round_up(kFlatStep, periods > 1 ? periods * period_values : scale);
+  Stretches stretches = {.values = periods * period_values,
+                         .cells = periods * period_cells,
+                         .settings = {.index_count = narrow(index_count(g)),
+                                      .scale = narrow(scale),
+                                      .cycle = narrow(cycle),
+                                      .fill_pace = ceil_div(period_cells << kPaceBits, period_values),
+                                      .fill = empty_value()}};
+  for (int64_t n = 0; n < cycle + kFlatStep; ++n) {
+    stretches.starts.push_back(narrow(n % scale + n / period_values % periods * period_cells));
+  }
+  return stretches;
 }
 
 void Scatter::fill(void* output, Range elements) const {

@@ -26,6 +26,15 @@ class Scatter {
  private:
   class Share;
 
+  // What the vector kernel takes at a time: one period of images, or some small ones.
+  struct Stretches {
+    int64_t values, cells;
+    FlatRun settings;  // The fields that all share.
+    std::vector<uint32_t> starts;
+  };
+
+  Stretches plan_stretches() const;
+
   // The output element that index number `element` names. Fails if it names none.
   int64_t target(const void* indices, const Site& site, int64_t channel, int64_t element) const;
 
@@ -34,6 +43,7 @@ class Scatter {
   const char* advice_;
   std::vector<int64_t> tap_offsets_;   // In elements, by window offset.
   FlatKernel* flat_kernel_ = nullptr;  // Quicker, where there is one.
+  Stretches stretches_{};
 };
 
 }  // namespace tflite_ops
