@@ -9,6 +9,7 @@ from ctypes import c_void_p
 from typing import Any, TypeGuard
 
 import numpy as np
+from numpy import empty, ndarray
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tflite_ops import native
@@ -31,11 +32,11 @@ _pointer = c_void_p.from_address
 
 
 def _on_cuda(array: object) -> bool:
-    return not isinstance(array, np.ndarray) and dlpack.cuda_device(array) is not None
+    return not isinstance(array, ndarray) and dlpack.cuda_device(array) is not None
 
 
 def _is_plain(array: object) -> TypeGuard[NDArray[Any]]:
-    if type(array) is not np.ndarray:
+    if type(array) is not ndarray:
         return False
     flags = array.flags
     return flags.c_contiguous and flags.aligned and array.dtype.isnative
@@ -47,8 +48,8 @@ def _plain(value: ArrayLike) -> NDArray[Any]:
 
 
 def _aligned(plan: Plan, dtype: np.dtype[Any]) -> NDArray[Any]:
-    memory = np.empty(plan.size + _CACHE_LINE, dtype)
-    return np.ndarray(plan.shape, dtype, memory, -(_pointer(id(memory) + _DATA).value or 0) % _CACHE_LINE)
+    memory = empty(plan.size + _CACHE_LINE, dtype)
+    return ndarray(plan.shape, dtype, memory, -(_pointer(id(memory) + _DATA).value or 0) % _CACHE_LINE)
 
 
 def max_pool_with_argmax(
@@ -84,7 +85,7 @@ def max_pool_with_argmax(
             return cuda.pool(x, index_dtype, options)
         x = _plain(x)
     plan = pool_plan(x.shape, x.dtype, index_dtype, options)
-    values, indices = np.empty(plan.shape, x.dtype), np.empty(plan.shape, plan.index_dtype)
+    values, indices = empty(plan.shape, x.dtype), empty(plan.shape, plan.index_dtype)
     if status := plan.run(
         plan.handle, _pointer(id(x) + _DATA), _pointer(id(values) + _DATA), _pointer(id(indices) + _DATA)
     ):
@@ -124,7 +125,7 @@ def max_unpool(
     if out is not None and _can_write_into(out, plan, values, indices):
         result = out
     elif plan.size < _LEAST_ALIGNED_ELEMENTS:
-        result = np.empty(plan.shape, values.dtype)
+        result = empty(plan.shape, values.dtype)
     else:
         result = _aligned(plan, values.dtype)
     if status := plan.run(
@@ -139,7 +140,7 @@ def max_unpool(
 
 def _can_write_into(out: object, plan: Plan, values: NDArray[Any], indices: NDArray[Any]) -> bool:
     """Whether the kernel can write straight into `out`. Raises if that cannot take the result at all."""
-    if not isinstance(out, np.ndarray) or out.dtype != values.dtype:
+    if not isinstance(out, ndarray) or out.dtype != values.dtype:
         found = getattr(out, "dtype", type(out).__name__)
         raise ArgumentTypeError(f"max_unpool: out is {found}, but must be a NumPy array of {values.dtype}")
     plan.check_out_shape(out.shape)

@@ -72,8 +72,16 @@ def _frozen(value: Any) -> object:
     return _Refused(value)
 
 
-def _keys(options: tuple[object, ...]) -> list[object]:
-    return [option if type(option) in _ATOMS else _frozen(option) for option in options]
+def _key(options: tuple[Any, ...]) -> tuple[Any, ...]:
+    for option in options:
+        if type(option) in _ATOMS:
+            continue
+        if type(option) is not tuple:
+            return tuple(map(_frozen, options))
+        for entry in option:
+            if type(entry) is not int:
+                return tuple(map(_frozen, options))
+    return options
 
 
 def _integers(name: str, value: Any, axes: int) -> native.List:
@@ -142,7 +150,7 @@ def pool_plan(shape: tuple[int, ...], dtype: Any, index_dtype: Any, options: tup
         index_type = None if index_dtype is None else np.dtype(index_dtype)
     except TypeError:
         raise ArgumentTypeError(f"index_dtype is {index_dtype!r}, but must be a NumPy type") from None
-    return _pool_plan(shape, dtype, index_type, *_keys(options))
+    return _pool_plan(shape, dtype, index_type, _key(options))
 
 
 def unpool_plan(
@@ -153,12 +161,13 @@ def unpool_plan(
     options: tuple[object, ...],
 ) -> Plan:
     """`options` are the output size and the overlap, and then as for `pool_plan`."""
-    return _unpool_plan(shape, dtype, index_shape, index_dtype, *_keys(options))
+    return _unpool_plan(shape, dtype, index_shape, index_dtype, _key(options))
 
 
 @functools.lru_cache(_KEPT_PLANS)
-def _pool_plan(shape: tuple[int, ...], dtype: Any, index_dtype: Any, ceil_mode: bool, *options: Any) -> Plan:
-    window = _window(len(shape), *options)
+def _pool_plan(shape: tuple[int, ...], dtype: Any, index_dtype: Any, options: tuple[Any, ...]) -> Plan:
+    ceil_mode, *shared = options
+    window = _window(len(shape), *shared)
     window.ceil_mode = ceil_mode
     index_type = None if index_dtype is None else index_dtype.name.encode()
     return Plan("pool", window, native.List.of(shape), dtype.name.encode(), index_type)
@@ -170,11 +179,10 @@ def _unpool_plan(
     dtype: Any,
     index_shape: tuple[int, ...],
     index_dtype: Any,
-    output_size: Any,
-    overlap: str,
-    *options: Any,
+    options: tuple[Any, ...],
 ) -> Plan:
-    window = _window(len(shape), *options)
+    output_size, overlap, *shared = options
+    window = _window(len(shape), *shared)
     window.output_size = _integers("output_size", output_size, len(shape) - 2)
     window.overlap = _name("overlap", overlap)
     values = native.List.of(shape), dtype.name.encode()
