@@ -76,6 +76,17 @@ void populate([[maybe_unused]] void* memory, [[maybe_unused]] int64_t bytes) {
 #endif
 }
 
+bool is_untouched([[maybe_unused]] const void* address) {
+#ifdef __linux__
+  static const uintptr_t page = sysconf(_SC_PAGESIZE);
+  unsigned char state;
+  void* const start = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) / page * page);
+  return mincore(start, page, &state) == 0 && !(state & 1);
+#else
+  return false;
+#endif
+}
+
 const char* environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";

@@ -17,6 +17,9 @@ int fork_count();
 // Has the system back all this memory at once, which is quicker than a fault on each page. It need not do so.
 void populate(void* memory, int64_t bytes);
 
+// Whether the system has yet to back this address with memory. False if it does not tell.
+bool is_untouched(const void* address);
+
 // Empty if it is not set.
 const char* environment_variable(const char* name);
 

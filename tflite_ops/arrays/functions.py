@@ -25,6 +25,10 @@ Array = NDArray[Any] | Any
 _CACHE_LINE = 64
 # Stores that straddle cache lines cost a smaller output less than aligning it does.
 _LEAST_ALIGNED_ELEMENTS = 1 << 16
+# An output this large is mapped anew in each call. NumPy asks for huge pages, but gets only whole ones, and the
+# ends would take hundreds of faults.
+_LEAST_HUGE_BYTES = 32 << 20
+_HUGE_PAGE = 2 << 20
 
 # The address of an array's data is the field that NumPy's ABI puts first. `array.ctypes` is much slower.
 _DATA = object.__basicsize__
@@ -48,8 +52,10 @@ def _plain(value: ArrayLike) -> NDArray[Any]:
 
 
 def _aligned(plan: Plan, dtype: np.dtype[Any]) -> NDArray[Any]:
-    memory = empty(plan.size + _CACHE_LINE, dtype)
-    return ndarray(plan.shape, dtype, memory, -(_pointer(id(memory) + _DATA).value or 0) % _CACHE_LINE)
+    size = plan.size * dtype.itemsize
+    unit = _CACHE_LINE if size < _LEAST_HUGE_BYTES else _HUGE_PAGE
+    memory = empty((size + 2 * unit) // dtype.itemsize, dtype)
+    return ndarray(plan.shape, dtype, memory, -(_pointer(id(memory) + _DATA).value or 0) % unit)
 
 
 def max_pool_with_argmax(
