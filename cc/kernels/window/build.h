@@ -5,9 +5,11 @@
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
-WindowKernelFor pool, unpool;
+WindowKernelFor pool, unpool, pool_twin_pixels;
+BlockKernelFor unpool_by_blocks;
 FlatKernelFor scatter_flat;
 PickKernelFor pool_by_picks;
+StripKernelFor pool_by_strips;
 ClampKernelFor clamp;
 TransposeKernelFor transpose;
 

@@ -52,6 +52,19 @@ TFLITE_OPS_PORTABLE auto indices_of(Codes codes, float bias) {
   }
 }
 
+// Two half vectors that lie `distance` elements apart, of `kTwinLanes` lanes in all.
+template <class T>
+TFLITE_OPS_PORTABLE Vec<T, kTwinLanes> load_twins(const T* from, ptrdiff_t distance) {
+  using Twin = Vec<T, kTwinLanes / 2>;
+  return __builtin_shufflevector(load<Twin>(from), load<Twin>(from + distance), 0, 1, 2, 3, 4, 5, 6, 7);
+}
+
+template <class T, class V>
+TFLITE_OPS_PORTABLE void store_twins(T* to, ptrdiff_t distance, V twins) {
+  store(to, __builtin_shufflevector(twins, twins, 0, 1, 2, 3));
+  store(to + distance, __builtin_shufflevector(twins, twins, 4, 5, 6, 7));
+}
+
 // `b` unless `a` is greater. GCC would select by a comparison that it has at hand, and so wait for that.
 template <class V>
 TFLITE_OPS_PORTABLE V maximum(V a, V b) {
@@ -59,6 +72,8 @@ TFLITE_OPS_PORTABLE V maximum(V a, V b) {
   if constexpr (std::is_same_v<V, Floats>) return _mm512_maskz_max_ps(0xffff, a, b);
 #elif TFLITE_OPS_VECTOR_BYTES == 32
   if constexpr (std::is_same_v<V, Floats>) return _mm256_max_ps(a, b);
+#elif defined(__x86_64__) && TFLITE_OPS_VECTOR_BYTES == 16
+  if constexpr (std::is_same_v<V, Floats>) return _mm_max_ps(a, b);
 #endif
   return a > b ? a : b;
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "base/type.h"
+#include "kernels/window/geometry.h"
 
 namespace tflite_ops {
 
@@ -41,8 +42,11 @@ struct WindowRun {
   float index_bias;                         // Added to the float indices that a pool writes.
   int32_t fill;                             // What an unpool writes to empty cells.
   Writes writes;
-  bool is_3x3_stride_2;  // In two dimensions, with no dilation.
 };
+
+// Where rows or pixels are short, the halves of a vector of this many floats serve different ones: twins.
+// Half of a narrower vector is too little.
+constexpr int kTwinLanes = 8;
 
 // Indices are worked on in lanes as wide as the values, or as the stored indices if those are wider.
 TFLITE_OPS_PORTABLE constexpr int lane_bytes(int value_bytes, int index_bytes) {
@@ -53,6 +57,21 @@ TFLITE_OPS_PORTABLE constexpr int lane_bytes(int value_bytes, int index_bytes) {
 using WindowKernel = bool(const WindowRun& run);
 // Null for float indices beside values of another type, which no exporter writes.
 using WindowKernelFor = WindowKernel*(Type values, Type indices);
+
+// Rows of 3x3 windows at a stride of 2 in one image, whose pixels fill at least a vector. Each makes the two
+// rows of the output that start at its origin, and a row after the last makes the one that is left.
+struct BlockRun {
+  WindowData data;
+  const Geometry* geometry;
+  int64_t image;
+  Range rows;
+  int32_t fill;
+};
+
+// Fails if an index names no cell of its own window.
+using BlockKernel = bool(const BlockRun& run);
+// Null for types that are too rare.
+using BlockKernelFor = BlockKernel*(Type values, Type indices);
 
 constexpr int kFlatStep = 16;
 constexpr int kPaceBits = 16;  // Of `fill_goal` and `fill_pace`, after the point.
@@ -120,6 +139,30 @@ using PickKernel = bool(const PickRun& run);
 // Null where the processor has no quick way to pick.
 using PickKernelFor = PickKernel*(Type indices, int lines, int taps);
 
+// The float32 windows that strips serve. Their stride within a plane is 2.
+enum class StripWindow { k2x2, k3x3, k2x2x2 };
+
+// The same rows of windows in some slices of one channel. Where a row is narrower than a vector, that reads
+// past it, and spills wrong results into the rows that follow.
+struct StripRun {
+  WindowData data;
+  Place start;
+  Repeat slices, rows;
+  Place twin;           // Half a vector may serve the slices that lie this far on.
+  Place line, layer;    // From a cell of a window to the one below it, and to the one behind it.
+  int64_t last_line;    // Of a slice, in elements from its first window's origin.
+  int64_t width;        // In windows.
+  int64_t column_code;  // From one window's origin to the next's.
+  int64_t ahead;        // It prefetches this many elements after what it reads.
+  bool pads_left, pads_right, pads_top;  // By one cell. It reads the cells before and after a padded row.
+  float index_bias;
+};
+
+// May fail if it reads NaN, or infinities of both signs.
+using StripKernel = bool(const StripRun& run);
+// Null where there is no such form.
+using StripKernelFor = StripKernel*(Type indices, StripWindow window, bool twins);
+
 // Clamps some of an array's elements between the two values of their type at `bounds`. NaN stays.
 using ClampKernel = void(void* data, Range elements, const void* bounds);
 using ClampKernelFor = ClampKernel*(Type values);
@@ -131,8 +174,11 @@ using TransposeKernelFor = TransposeKernel*(Type elements);
 struct WindowKernels {
   int vector_bytes;
   WindowKernelFor *pool, *unpool;
+  WindowKernelFor* pool_twin_pixels;  // For groups of up to half a vector. It gives null where there is none.
+  BlockKernelFor* unpool_by_blocks;
   FlatKernelFor* scatter_flat;
   PickKernelFor* pool_by_picks;
+  StripKernelFor* pool_by_strips;
   ClampKernelFor* clamp;
   TransposeKernelFor* transpose;
 };

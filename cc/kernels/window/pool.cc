@@ -41,25 +41,37 @@ struct PoolWindows {
     return Step == 1 ? vector : regroup<sizeof(Stored) * kLanesOf<Values>>(vector);
   }
 
-  // A plain comparison is right unless a window starts with NaN. Those lanes fail.
-  template <int Step, class Taps>
-  [[gnu::always_inline]] Codes vector(const Taps& taps, ptrdiff_t full, ptrdiff_t pooled,
-                                      Wrapping<Codes> origins) const {
-    Values best = read<Step>(full + taps.offset(0));
+  // Returns the greatest of what `read_at(offset)` gives for the taps, and sets `code` to its tap's. A plain
+  // comparison is right unless a window starts with NaN.
+  template <class Taps, class Read>
+  [[gnu::always_inline]] static Values greatest(const Taps& taps, Codes& code, Read read_at) {
+    Values best = read_at(taps.offset(0));
     Values best_rank = rank(best);
-    Codes code = taps.code(0);
-    taps.template each<1>(1, [&](int tap) {
-      const Values next = read<Step>(full + taps.offset(tap));
+    code = taps.code(0);
+    taps.template each<1>(1, [&](int tap) TFLITE_OPS_INLINE {
+      const Values next = read_at(taps.offset(tap));
       const Values next_rank = rank(next);
       code = next_rank > best_rank ? taps.code(tap) : code;
       if constexpr (kByBits) best = next_rank > best_rank ? next : best;
       best_rank = maximum(next_rank, best_rank);
     });
-    best = ordered<Step>(kByBits ? best : best_rank);
-    code = ordered<Step>(code);
-    store(values + pooled, best);
+    return kByBits ? best : best_rank;
+  }
+
+  [[gnu::always_inline]] auto indices_from(Codes code, Wrapping<Codes> origins) const {
     if constexpr (sizeof(I) > 1) code = bit_cast<Codes>(bit_cast<Wrapping<Codes>>(code) + origins);
-    store(indices + pooled, indices_of<I>(code, bias));
+    return indices_of<I>(code, bias);
+  }
+
+  // The lanes whose windows start with NaN fail.
+  template <int Step, class Taps>
+  [[gnu::always_inline]] Codes vector(const Taps& taps, ptrdiff_t full, ptrdiff_t pooled,
+                                      Wrapping<Codes> origins) const {
+    Codes code;
+    const auto read_at = [&](ptrdiff_t offset) TFLITE_OPS_INLINE { return read<Step>(full + offset); };
+    const Values best = ordered<Step>(greatest(taps, code, read_at));
+    store(values + pooled, best);
+    store(indices + pooled, indices_from(ordered<Step>(code), origins));
     return bit_cast<Codes>(best != best);
   }
 
@@ -69,7 +81,65 @@ struct PoolWindows {
   float bias;
 };
 
+// Each half of a vector serves one group, and spills into the next as a whole vector of its size would.
+template <class I, int Count>
+bool pool_in_twins(const WindowRun& run) {
+  using Kernel = PoolWindows<float, I>;
+  using Codes = typename Kernel::Codes;
+  using Steps = Wrapping<Codes>;
+  const Kernel kernel(run);
+  const Taps<Codes, Count> taps(run);
+  // A lone group is its own twin, and the last pair overlaps the one before it.
+  const ptrdiff_t apart = run.groups > 1;
+  const auto last = static_cast<ptrdiff_t>(run.groups - 1 - apart);
+  const Steps lane = generate<Steps>([](int i) { return i % (kTwinLanes / 2); });
+  const Steps twin = generate<Steps>([](int i) { return i / (kTwinLanes / 2); });
+  const Steps group_step = splat<Steps>(run.code_step);
+  const Steps first = splat<Steps>(run.code) + lane * splat<Steps>(run.lane_code_step) +
+                      twin * splat<Steps>(apart * run.code_step);
+  const ptrdiff_t full_apart = apart * run.full_step;
+  const ptrdiff_t pooled_apart = apart * run.pooled_step;
+  Codes failed{};
+  const auto serve = [&](ptrdiff_t full, ptrdiff_t pooled, Steps origins) TFLITE_OPS_INLINE {
+    Codes code;
+    const auto best = Kernel::greatest(taps, code, [&](ptrdiff_t offset) TFLITE_OPS_INLINE {
+      return load_twins(kernel.input + (full + offset), full_apart);
+    });
+    store_twins(kernel.values + pooled, pooled_apart, best);
+    store_twins(kernel.indices + pooled, pooled_apart, kernel.indices_from(code, origins));
+    failed |= best != best;
+  };
+  Steps origins = first;
+  ptrdiff_t full = run.full;
+  ptrdiff_t pooled = run.pooled;
+  for (ptrdiff_t group = 0; group < last; group += 2) {
+    serve(full, pooled, origins);
+    full += 2 * full_apart;
+    pooled += 2 * pooled_apart;
+    origins += group_step + group_step;
+  }
+  serve(run.full + last * full_apart, run.pooled + last * pooled_apart,
+        first + group_step * splat<Steps>(last));
+  return !any(failed & (lane < splat<Steps>(run.lanes)));
+}
+
+template <class I>
+bool run_twins(const WindowRun& run) {
+  if (run.tap_count == 4) return pool_in_twins<I, 4>(run);
+  if (run.tap_count == 9) return pool_in_twins<I, 9>(run);
+  return pool_in_twins<I, 0>(run);
+}
+
 }  // namespace
+
+WindowKernel* pool_twin_pixels(Type values, Type indices) {
+  if (values != Type::kFloat32) return nullptr;
+  return with_index_type(indices, [](auto index) -> WindowKernel* {
+    using I = decltype(index);
+    if constexpr (kLanesOf<CodesFor<float, I>> == kTwinLanes) return run_twins<I>;
+    return nullptr;
+  });
+}
 
 WindowKernel* pool(Type values, Type indices) {
   return with_value_type(values, [indices](auto value) {

@@ -71,7 +71,8 @@ struct Targets {
 
   // Sets some lane of the result if an index is bad, or its cell is not `ready`.
   template <class I>
-  [[gnu::always_inline]] Vec<int32_t> find(const FlatRun& run, const I* indices, const uint32_t* starts, Words ready) {
+  [[gnu::always_inline]] Vec<int32_t> find(const FlatRun& run, const I* indices, const uint32_t* starts,
+                                           Words ready) {
     Words last_index{};
     Words last_target{};
     TFLITE_OPS_UNROLL
@@ -81,7 +82,8 @@ struct Targets {
       last_index = i == 0 ? index : maximum(index, last_index);
       last_target = i == 0 ? parts[i] : maximum(parts[i], last_target);
     }
-    return (last_index >= run.index_count) | (bit_cast<Vec<int32_t>>(last_target) >= bit_cast<Vec<int32_t>>(ready));
+    return (last_index >= run.index_count) |
+           (bit_cast<Vec<int32_t>>(last_target) >= bit_cast<Vec<int32_t>>(ready));
   }
 
   // Shifts are cheaper than moves, so each move takes two targets or two values.
@@ -133,7 +135,8 @@ int64_t scatter(FlatRun& shared, Range elements) {
     targets.write<Sums>(values + next, output);
   }
   // What is left over ends a step that overlaps the one before it.
-  if (next > last && next < elements.end && !any_lane(coming.find(run, indices + last, starts_at(last), filler.ready()))) {
+  if (next > last && next < elements.end &&
+      !any_lane(coming.find(run, indices + last, starts_at(last), filler.ready()))) {
     filler.advance((elements.end - next) * run.fill_pace);
     uint32_t targets[kFlatStep];
     TFLITE_OPS_UNROLL

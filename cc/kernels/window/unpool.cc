@@ -57,80 +57,11 @@ struct UnpoolWindows {
   int merged_taps;
 };
 
-// Merges whole 3x3 windows of stride 2, as ENet has them. A window's right column is the next one's left, and
-// stays in registers. That saves a third of the stores, and the loads that would wait for them.
-template <class T, class I>
-[[gnu::noinline]] bool merge_3x3(const WindowRun& run) {
-  using Codes = CodesFor<T, I>;
-  using Steps = Wrapping<Codes>;
-  constexpr int kLanes = kLanesOf<Codes>;
-  constexpr int kSide = 3;
-  // The merged taps come first, in order: the top row, and then the cell below the origin.
-  const Tap across = run.taps[1];
-  const Tap down = run.taps[kSide];
-  const Steps code_step = splat<Steps>(run.code_step);
-  const Steps lane_codes = generate<Steps>([](int i) { return i; }) * splat<Steps>(run.lane_code_step);
-  const ptrdiff_t full_step = run.full_step;
-  const ptrdiff_t pooled_step = run.pooled_step;
-  Codes failed{};
-  // The last vector overlaps the one before it. Merging the same windows again changes nothing.
-  for (int64_t next = 0; next < run.lanes; next += kLanes) {
-    const int64_t channel = lesser(next, run.lanes - kLanes);
-    const T* values = static_cast<const T*>(run.data.pooled) + run.pooled + channel;
-    const I* indices = static_cast<const I*>(run.data.indices) + run.pooled + channel;
-    T* output = static_cast<T*>(run.data.full) + run.full + channel;
-    Steps origins = splat<Steps>(run.code + channel * run.lane_code_step) + lane_codes;
-    Codes left[kSide];
-    TFLITE_OPS_UNROLL
-    for (int y = 0; y < kSide; ++y) left[y] = load<Codes>(output + y * down.offset);
-    for (int64_t groups = run.groups; groups > 0; --groups) {
-      const Codes code = bit_cast<Codes>(bit_cast<Steps>(load_codes<Codes>(indices)) - origins);
-      const Codes value = load<Codes>(values);
-      Codes placed{};
-      const auto merged = [&](int y, int x, Codes before) TFLITE_OPS_INLINE {
-        const Codes hit = code == splat<Codes>(y * down.code + x * across.code);
-        placed |= hit;
-        return hit < 0 ? value : before;
-      };
-      TFLITE_OPS_UNROLL
-      for (int y = 0; y < kSide; ++y) {
-        T* row = output + y * down.offset;
-        // Only the top row holds anything yet. Values this wide have no fill but zero.
-        const Codes middle = y == 0 ? load<Codes>(row + across.offset) : Codes{};
-        const Codes right = y == 0 ? load<Codes>(row + full_step) : Codes{};
-        store(row, merged(y, 0, left[y]));
-        store(row + across.offset, merged(y, 1, middle));
-        left[y] = merged(y, 2, right);
-      }
-      failed |= ~placed;
-      values += pooled_step;
-      indices += pooled_step;
-      output += full_step;
-      origins += code_step;
-    }
-    TFLITE_OPS_UNROLL
-    for (int y = 0; y < kSide; ++y) store(output + y * down.offset, left[y]);
-  }
-  return !any(failed);
-}
-
-template <int Lanes>
-bool suits_merge_3x3(const WindowRun& run) {
-  constexpr int kTopRowAndLeftColumn = 5;
-  // It passes along the row once for each vector of a pixel, and so loses on wide pixels.
-  constexpr int kMostVectors = 3;
-  return run.is_3x3_stride_2 && run.tap_count == 9 && run.merged_taps == kTopRowAndLeftColumn &&
-         run.lanes <= kMostVectors * Lanes;
-}
-
 template <class T, class I>
 bool unpool_run(const WindowRun& run) {
   if (run.writes == Writes::kMerge) {
     using Kernel = UnpoolWindows<T, I, Writes::kMerge>;
     if constexpr (kLanesOf<CodesFor<T, I>> >= 8) {
-      if constexpr (sizeof(T) == 4) {
-        if (suits_merge_3x3<kLanesOf<CodesFor<T, I>>>(run)) return merge_3x3<T, I>(run);
-      }
       if (run.tap_count == 9) return for_each_vector<Kernel, 1, 9>(run);
     }
     return for_each_vector<Kernel, 1, 0>(run);

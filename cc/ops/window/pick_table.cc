@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/table.h"
+#include "ops/window/places.h"
 #include "ops/window/sweep.h"
 
 namespace tflite_ops {
@@ -22,14 +23,6 @@ constexpr int64_t kStripResults = 16;
 constexpr int64_t kRowsInAPair = 4;
 constexpr int64_t kChunkBytes = 48 << 10;  // Of the input, which the pieces pass over in turn.
 constexpr int64_t kShortLoop = 4;
-
-Place operator-(Place a, Place b) { return {a.full - b.full, a.pooled - b.pooled, a.code - b.code}; }
-bool operator==(Place a, Place b) { return a.full == b.full && a.pooled == b.pooled && a.code == b.code; }
-
-// How many slices in a row lie at equal steps, as their indices do.
-int64_t regular_slices(const Geometry& g) {
-  return g.z.full > 1 ? g.z.pooled : g.period > 1 ? g.period : g.images;
-}
 
 }  // namespace
 
@@ -100,7 +93,7 @@ class PickTable::Builder {
       last = std::max(last, lane_of(at).cells[lines_ * taps_ - 1].full);
     end_ = round_up(last + 1, full_row);
     if (end_ - first < kPickLanes) return false;
-    origin_ = table_.origin_of(site_of_row(g_, rows.begin));
+    origin_ = origin_of(g_, site_of_row(g_, rows.begin));
     std::vector<Piece>& pieces = table_.bands_.emplace_back(Band{rows}).pieces;
     for (int64_t next = results.begin; next < results.end;) {
       Lane lanes[kPickLanes];
@@ -211,22 +204,14 @@ std::optional<PickTable> PickTable::of(const WindowPlan& plan, float index_bias)
   return table;
 }
 
-Place PickTable::origin_of(const Site& site) const {
-  const Geometry& g = geometry_;
-  const int64_t pixel = origin_pixel(g, site);
-  return {.full = (site.image * full_pixels(g) + pixel) * g.channels,
-          .pooled = ((site.image * g.z.pooled + site.z) * g.y.pooled + site.y) * g.x.pooled * g.channels,
-          .code = g.window_index ? 0 : flat_index(g, site.image, pixel, 0)};
-}
-
 // Each piece makes its own pass over a chunk, which is either some rows of a slice, or whole blocks. A block
 // is a slice or, if that is larger, a strip.
 bool PickTable::run(const WindowData& data, Range rows) const {
   const Geometry& g = geometry_;
   const int64_t block_rows = std::max(strip_rows_, g.y.pooled);
   const int64_t regular_rows = regular_slices(g) * g.y.pooled;
-  const Place row_step = origin_of({0, 0, 1, 0}) - origin_of({});
-  const Place block_step = origin_of(site_of_row(g, block_rows)) - origin_of({});
+  const Place row_step = origin_of(g, {0, 0, 1, 0}) - origin_of(g, {});
+  const Place block_step = origin_of(g, site_of_row(g, block_rows)) - origin_of(g, {});
   const int64_t chunk_rows = ceil_div(kChunkBytes / int64_t{sizeof(float)}, row_step.full * g.z.kernel);
   const int64_t chunk_blocks = std::max<int64_t>(chunk_rows / block_rows, strip_rows_ > 1);
   PickRun run = settings_;
@@ -239,7 +224,7 @@ bool PickTable::run(const WindowData& data, Range rows) const {
     for (const Band& band : bands_) {
       const Range ys = {std::max(band.rows.begin, site.y), std::min(band.rows.end, site.y + count)};
       if (ys.size() <= 0) continue;
-      const Place origin = origin_of({site.image, site.z, ys.begin, 0});
+      const Place origin = origin_of(g, {site.image, site.z, ys.begin, 0});
       for (const Piece& piece : band.pieces) {
         run.start = origin + piece.start;
         if (!run_piece(piece, run, {std::max<int64_t>(blocks, 1), block_step}, {ys.size(), row_step}))

@@ -41,7 +41,6 @@ class PickTable {
     std::vector<Piece> pieces;
   };
 
-  Place origin_of(const Site& site) const;
   bool run_piece(const Piece& piece, PickRun& run, Repeat blocks, Repeat rows) const;
 
   Geometry geometry_;

@@ -6,6 +6,7 @@
 #include "base/thread_pool.h"
 #include "ops/window/pick_table.h"
 #include "ops/window/small_planes.h"
+#include "ops/window/strips.h"
 #include "ops/window/sweep.h"
 
 namespace tflite_ops {
@@ -25,6 +26,7 @@ class Pool {
   Sweep sweep_;
   Clamp activation_;
   std::optional<PickTable> picks_;
+  std::optional<Strips> strips_;
   std::optional<SmallPlanes> small_planes_;
   std::unique_ptr<const Pool> block_pool_;  // For one block of those.
 };

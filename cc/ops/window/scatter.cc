@@ -34,7 +34,9 @@ Range rows_reached(const Geometry& g, const Site& site) {
 
 // The element after the last cell of an image's first window.
 int64_t first_window_end(const Geometry& g) {
-  const auto last = [](const Axis& axis) { return std::clamp<int64_t>(position(axis, 0, axis.kernel - 1), 0, axis.full - 1); };
+  const auto last = [](const Axis& axis) {
+    return std::clamp<int64_t>(position(axis, 0, axis.kernel - 1), 0, axis.full - 1);
+  };
   return ((last(g.z) * g.y.full + last(g.y)) * g.x.full + last(g.x) + 1) * g.channels;
 }
 

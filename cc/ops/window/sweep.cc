@@ -85,7 +85,7 @@ class Sweep::Walk {
       const bool image_starts = site_.z == 0 && site_.y == 0;
       if (image_starts) images_ = greater<int64_t>(lesser(most_images, (rows.end - row_) / image_rows_), 1);
       const int64_t count = along_x && ys_.contains(site_.y) ? lesser(ys_.end - site_.y, rows.end - row_) : 1;
-      if (!(along_x ? rows_along_x(count) : row_along_channels())) return false;
+      if (!(along_x ? rows_along_x(count) : row_along_channels(rows))) return false;
       advance(count);
     }
     return true;
@@ -103,8 +103,12 @@ class Sweep::Walk {
   }
 
   // Groups are pixels. A vector that is wider than a pixel would spill out of the row at its last ones.
-  bool row_along_channels() {
-    const int64_t spilling = g_.channels < sweep_.lanes ? (sweep_.lanes - 1) / g_.channels : 0;
+  bool row_along_channels(Range rows) {
+    const bool is_followed = sweep_.may_spill_across_rows && row_ + 1 < rows.end &&
+                             ys_.contains(site_.y + 1) &&
+                             lesser(g_.x.pooled, g_.x.full) * g_.channels >= sweep_.lanes;
+    const int64_t spilling =
+        g_.channels < sweep_.lanes && !is_followed ? (sweep_.lanes - 1) / g_.channels : 0;
     set_steps({.full = g_.x.stride, .pooled = 1, .lane = 1, .lane_code = g_.channel_step});
     for (int64_t x = 0, end; x < g_.x.pooled; x = end) {
       end = xs_.contains(x) ? xs_.end : x + 1;

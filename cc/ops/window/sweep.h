@@ -23,6 +23,8 @@ struct Sweep {
   Scalar* scalar;
   WindowKernel* vectors;
   int lanes;
+  // A pool writes nothing but pooled rows, so the next one puts right what spills into it.
+  bool may_spill_across_rows = false;
   WindowRun settings{};  // The fields that all runs share.
 
  private:

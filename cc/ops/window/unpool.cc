@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/platform.h"
 #include "kernels/table.h"
 #include "kernels/window/element.h"
 #include "ops/window/activation.h"
@@ -57,11 +58,19 @@ bool merging_pays(const Sweep& sweep) {
          static_cast<double>(window_cells(g)) <= kMostMergedCellsPerLane * sweep.lanes;
 }
 
-bool is_3x3_stride_2(const Geometry& g) {
-  const auto matches = [](const Axis& axis) {
-    return axis.kernel == 3 && axis.stride == 2 && axis.dilation == 1;
+// The kernel for 3x3 windows at a stride of 2, if the plan has those and its pixels fill a vector.
+BlockKernel* block_kernel(const WindowPlan& plan) {
+  const Geometry& g = plan.geometry;
+  const auto suits = [](const Axis& axis) {
+    return axis.kernel == 3 && axis.stride == 2 && axis.dilation == 1 && real_taps(axis, 0).size() > 0 &&
+           real_taps(axis, axis.pooled - 1).size() > 0;
   };
-  return g.z.kernel == 1 && matches(g.y) && matches(g.x);
+  const bool is_flat = g.z.kernel == 1 && g.z.full == 1 && g.z.pooled == 1 && g.z.pad == 0;
+  if (!is_flat || !suits(g.y) || !suits(g.x) || index_count(g) > INT32_MAX) return nullptr;
+  const int64_t pixel_bytes = g.channels * lane_bytes(size_of(plan.pooled.type), size_of(plan.indices.type));
+  const WindowKernels& kernels = window_kernels(pixel_bytes);
+  if (pixel_bytes < kernels.vector_bytes) return nullptr;
+  return kernels.unpool_by_blocks(plan.pooled.type, plan.indices.type);
 }
 
 // The cells of an axis that windows with no gaps cover.
@@ -80,13 +89,14 @@ bool writes_whole_lines(const WindowPlan& plan) {
 
 // A flat index takes the scatter about a cycle, whatever the shape. Whole windows beat that only in full
 // vectors.
-bool scatter_is_quicker(const Geometry& g) {
+bool scatter_is_quicker(const Sweep& sweep) {
+  const Geometry& g = sweep.geometry;
   constexpr int64_t kLeastRow = 12;
   constexpr int64_t kLeastRowWithEdges = 64;
   constexpr int64_t kLeastChannels = 8;
   constexpr int64_t kLeastMergedChannels = 48;
   if (g.window_index) return false;
-  if (!windows_tile(g)) return g.channels < kLeastMergedChannels;
+  if (!windows_tile(g)) return g.channels < kLeastMergedChannels || window_cells(g) > sweep.lanes;
   if (!vectors_lie_along_x(g)) return g.channels < kLeastChannels;
   return g.x.pooled < (fits_exactly(g.x) ? kLeastRow : kLeastRowWithEdges);
 }
@@ -100,8 +110,9 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
       streaming_sweep_(sweep_),
       scatter_(plan_, options.overlap, advice),
       activation_(options.activation),
+      block_kernel_(options.overlap == Overlap::kLast ? block_kernel(plan_) : nullptr),
       // Windows that tile keep the sign of a zero, which the scatter's sums would lose.
-      always_scatters_(options.overlap == Overlap::kLast && scatter_is_quicker(plan_.geometry)),
+      always_scatters_(options.overlap == Overlap::kLast && scatter_is_quicker(sweep_)),
       small_planes_(plan_.geometry.window_index ? SmallPlanes::of(plan_) : std::nullopt) {
   sweep_.settings.fill = scatter_.empty_value();
   streaming_sweep_.settings.fill = scatter_.empty_value();
@@ -111,7 +122,6 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
   }
   if (options.overlap == Overlap::kLast && merging_pays(sweep_)) {
     sweep_.settings.writes = Writes::kMerge;
-    sweep_.settings.is_3x3_stride_2 = is_3x3_stride_2(plan_.geometry);
     sweep_.scalar = [](const Sweep&, const WindowData&, const Site&, int64_t) { return false; };
     streaming_sweep_ = sweep_;
   }
@@ -128,6 +138,9 @@ const Sweep& Unpool::sweep_for(const void* output, bool keep_in_cache) const {
 
 void Unpool::run(const WindowData& data, ThreadPool& threads, bool keep_in_cache) const {
   if (block_unpool_) return run_small_planes(data, threads);
+  // The system clears a fresh page in the cache, from where stores past the cache would have to evict it.
+  if (streaming_sweep_.settings.writes == Writes::kStream && !keep_in_cache)
+    keep_in_cache = is_untouched(static_cast<const char*>(data.full) + count_bytes(plan_.full) / 2);
   // The scatter takes over if a flat index leaves its window, and finds the index to blame if one is bad.
   if (always_scatters_ || !run_windows(data, threads, sweep_for(data.full, keep_in_cache)))
     scatter_.run(data, threads);
@@ -150,12 +163,29 @@ void Unpool::run_small_planes(const WindowData& data, ThreadPool& threads) const
 bool Unpool::run_windows(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const {
   const Geometry& g = plan_.geometry;
   const bool merges = sweep.settings.writes == Writes::kMerge;
-  if ((!merges && !windows_tile(g)) || count_elements(plan_.pooled.shape) == 0) return false;
+  if (count_elements(plan_.pooled.shape) == 0) return false;
+  if (block_kernel_) return run_blocks(data, threads);
+  if (!merges && !windows_tile(g)) return false;
   // Overlapping windows must be written in order, so a thread takes whole images.
   const int64_t task_rows = round_up(rows_per_task(plan_), merges ? g.z.pooled * g.y.pooled : 1);
   std::atomic<bool> placed{true};
   threads.run(pooled_rows(g), task_rows, [&](Range rows, int) {
     if (placed && !sweep.run(data, rows)) placed = false;
+  });
+  if (placed) fill_margins(data.full);
+  return placed;
+}
+
+bool Unpool::run_blocks(const WindowData& data, ThreadPool& threads) const {
+  const Geometry& g = plan_.geometry;
+  const int64_t image_rows = g.y.pooled + 1;
+  std::atomic<bool> placed{true};
+  threads.run(g.images * image_rows, rows_per_task(plan_), [&](Range rows, int) {
+    for (int64_t image = rows.begin / image_rows; placed && image * image_rows < rows.end; ++image) {
+      const int64_t first = image * image_rows;
+      const Range own = {std::max<int64_t>(rows.begin - first, 0), std::min(rows.end - first, image_rows)};
+      if (!block_kernel_({data, &g, image, own, scatter_.empty_value()})) placed = false;
+    }
   });
   if (placed) fill_margins(data.full);
   return placed;

@@ -31,12 +31,14 @@ class Unpool {
   const Sweep& sweep_for(const void* output, bool keep_in_cache) const;
   void run_small_planes(const WindowData& data, ThreadPool& threads) const;
   bool run_windows(const WindowData& data, ThreadPool& threads, const Sweep& sweep) const;
+  bool run_blocks(const WindowData& data, ThreadPool& threads) const;
   void fill_margins(void* output) const;
 
   WindowPlan plan_;
   Sweep sweep_, streaming_sweep_;
   Scatter scatter_;
   Clamp activation_;
+  BlockKernel* block_kernel_;  // Null where it does not serve.
   bool always_scatters_;
   std::optional<SmallPlanes> small_planes_;     // Only for window offsets.
   std::unique_ptr<const Unpool> block_unpool_;  // For one block of those.
