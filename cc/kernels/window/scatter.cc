@@ -123,13 +123,14 @@ int64_t scatter(FlatRun& shared, Range elements) {
   const int64_t last = elements.end - kFlatStep;
   int64_t next = elements.begin;
   const uint32_t* starts = starts_at(next);
+  const uint32_t* const cycle_end = run.starts + run.cycle;
   // Each step's cells are found a step early, or the writes would wait for them.
   Targets coming;
   Vec<int32_t> refused = coming.find(run, indices + next, starts, filler.ready());
   for (; next <= last && !any_lane(refused); next += kFlatStep) {
     const Targets targets = coming;
     starts += kFlatStep;
-    if (starts >= run.starts + run.cycle) starts -= run.cycle;
+    if (__builtin_expect(starts >= cycle_end, 0)) starts = pinned(starts - run.cycle);
     refused = coming.find(run, indices + lesser(next + kFlatStep, last), starts, filler.ready());
     filler.advance(kFlatStep * run.fill_pace);
     targets.write<Sums>(values + next, output);

@@ -17,6 +17,8 @@ constexpr int64_t kLeastFillAhead = 1024;
 
 // Periods of images with fewer values share a call of the vector kernel.
 constexpr int64_t kLeastStretch = 512;
+// Its table has at least this many entries, so that it seldom starts over.
+constexpr int64_t kLeastCycle = 256;
 
 // Smaller outputs are not worth another thread.
 constexpr int64_t kLeastShare = 1 << 16;
@@ -268,7 +270,7 @@ Scatter::Stretches Scatter::plan_stretches() const {
   const int64_t period_values = count_elements(plan_.pooled.shape) / g.images * g.period;
   const int64_t period_cells = g.period * full_pixels(g) * g.channels;
   const int64_t periods = std::min(ceil_div(kLeastStretch, period_values), g.images / g.period);
-  const int64_t cycle = round_up(kFlatStep, periods > 1 ? periods * period_values : scale);
+  const int64_t cycle = round_up(kLeastCycle, periods > 1 ? periods * period_values : scale);
   Stretches stretches = {.values = periods * period_values,
                          .cells = periods * period_cells,
                          .settings = {.index_count = narrow(index_count(g)),
