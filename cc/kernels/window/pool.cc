@@ -5,6 +5,9 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
+// How far ahead the rows of a plane are fetched.
+constexpr int kPrefetchedBytes = 3 << 10;
+
 template <class T, class I>
 struct PoolWindows {
   using Codes = CodesFor<T, I>;
@@ -25,14 +28,27 @@ struct PoolWindows {
   }
 
   // Reads every `Step`th element, and nothing past the last. The lanes are in order only after `ordered`.
-  template <int Step>
-  [[gnu::always_inline]] Values read(ptrdiff_t at) const {
-    if constexpr (Step == 1 && std::is_same_v<Values, Floats>) return held(load<Values>(input + at));
-    if constexpr (Step == 1) return load<Values>(input + at);
+  template <int Step, class Taps>
+  [[gnu::always_inline]] Values read(const Taps& taps, int tap, ptrdiff_t full) const {
+    const Stored* from = input + (full + taps.offset(tap));
+    if constexpr (Step == 1 && std::is_same_v<Values, Floats>) return held(load<Values>(from));
+    if constexpr (Step == 1) return load<Values>(from);
     // Narrow values are picked before they are widened, or GCC would gather them lane by lane.
     using Narrow = Vec<Stored, kLanesOf<Values>>;
-    const Narrow first = load<Narrow>(input + at);
-    const Narrow second = load<Narrow>(input + at + kLanesOf<Values> - 1);
+    if constexpr (Taps::kArePairs) {
+      // The two taps of a pair share their loads.
+      const Stored* pair = input + (full + taps.offset(tap & ~1));
+      if (tap % 2 == 0) __builtin_prefetch(pair + kPrefetchedBytes / sizeof(Stored));
+      Narrow first = load<Narrow>(pair);
+      Narrow second = load<Narrow>(pair + kLanesOf<Values>);
+      if constexpr (std::is_same_v<Narrow, Floats>) {
+        first = held(first);
+        second = held(second);
+      }
+      return convert<LaneOf<Values>>(tap % 2 ? alternate<1>(first, second) : alternate<0>(first, second));
+    }
+    const Narrow first = load<Narrow>(from);
+    const Narrow second = load<Narrow>(from + kLanesOf<Values> - 1);
     return convert<LaneOf<Values>>(alternate<0, 1>(first, second));
   }
 
@@ -41,15 +57,15 @@ struct PoolWindows {
     return Step == 1 ? vector : regroup<sizeof(Stored) * kLanesOf<Values>>(vector);
   }
 
-  // Returns the greatest of what `read_at(offset)` gives for the taps, and sets `code` to its tap's. A plain
+  // Returns the greatest of what `read_at(tap)` gives for the taps, and sets `code` to its tap's. A plain
   // comparison is right unless a window starts with NaN.
   template <class Taps, class Read>
   [[gnu::always_inline]] static Values greatest(const Taps& taps, Codes& code, Read read_at) {
-    Values best = read_at(taps.offset(0));
+    Values best = read_at(0);
     Values best_rank = rank(best);
     code = taps.code(0);
     taps.template each<1>(1, [&](int tap) TFLITE_OPS_INLINE {
-      const Values next = read_at(taps.offset(tap));
+      const Values next = read_at(tap);
       const Values next_rank = rank(next);
       code = next_rank > best_rank ? taps.code(tap) : code;
       if constexpr (kByBits) best = next_rank > best_rank ? next : best;
@@ -68,7 +84,7 @@ struct PoolWindows {
   [[gnu::always_inline]] Codes vector(const Taps& taps, ptrdiff_t full, ptrdiff_t pooled,
                                       Wrapping<Codes> origins) const {
     Codes code;
-    const auto read_at = [&](ptrdiff_t offset) TFLITE_OPS_INLINE { return read<Step>(full + offset); };
+    const auto read_at = [&](int tap) TFLITE_OPS_INLINE { return read<Step>(taps, tap, full); };
     const Values best = ordered<Step>(greatest(taps, code, read_at));
     store(values + pooled, best);
     store(indices + pooled, indices_from(ordered<Step>(code), origins));
@@ -102,8 +118,8 @@ bool pool_in_twins(const WindowRun& run) {
   Codes failed{};
   const auto serve = [&](ptrdiff_t full, ptrdiff_t pooled, Steps origins) TFLITE_OPS_INLINE {
     Codes code;
-    const auto best = Kernel::greatest(taps, code, [&](ptrdiff_t offset) TFLITE_OPS_INLINE {
-      return load_twins(kernel.input + (full + offset), full_apart);
+    const auto best = Kernel::greatest(taps, code, [&](int tap) TFLITE_OPS_INLINE {
+      return load_twins(kernel.input + (full + taps.offset(tap)), full_apart);
     });
     store_twins(kernel.values + pooled, pooled_apart, best);
     store_twins(kernel.indices + pooled, pooled_apart, kernel.indices_from(code, origins));

@@ -9,6 +9,9 @@ namespace {
 // A run's taps, in registers if `Count` is given.
 template <class Codes, int Count>
 struct Taps {
+  // Whether, at a step of 2, each odd tap lies beside the one before it. `run_taps` sees to that.
+  static constexpr bool kArePairs = Count % 2 == 0;
+
   explicit Taps(const WindowRun& run) {
     TFLITE_OPS_UNROLL
     for (int i = 0; i < Count; ++i) {
@@ -30,6 +33,8 @@ struct Taps {
 
 template <class Codes>
 struct Taps<Codes, 0> {
+  static constexpr bool kArePairs = false;
+
   explicit Taps(const WindowRun& run) : taps(run.taps), count(run.tap_count) {}
   template <int Step, class Visit>
   [[gnu::always_inline]] void each(int first, Visit visit) const {
@@ -80,7 +85,11 @@ template <class Kernel, int Step, int Count>
 
 template <class Kernel, int Count>
 bool run_taps(const WindowRun& run) {
-  return run.lane_step == 1 ? for_each_vector<Kernel, 1, Count>(run) : for_each_vector<Kernel, 2, Count>(run);
+  if (run.lane_step == 1) return for_each_vector<Kernel, 1, Count>(run);
+  for (int i = 0; Count % 2 == 0 && i < Count; i += 2) {
+    if (run.taps[i + 1].offset != run.taps[i].offset + 1) return for_each_vector<Kernel, 2, 0>(run);
+  }
+  return for_each_vector<Kernel, 2, Count>(run);
 }
 
 // Unrolls for each of `Counts` taps. Every form adds to the library's size, so only what networks use has
