@@ -93,28 +93,64 @@ def test_large_outputs_that_bypass_the_cache(dtype, index_dtype, layout, shape):
         assert np.array_equal(out[cells], np.where(indices == offset, values, 0))
 
 
-@pytest.mark.parametrize("channels", [8, 16, 20, 41, 48, 50])
-@pytest.mark.parametrize("index", ["window", "plane", "image", "tensor"])
-@pytest.mark.parametrize("padding", [0, 1])
-def test_overlapping_3x3_windows_of_narrow_pixels(channels, index, padding):
-    """They have a kernel of their own. The values differ from the pool's, so the order of writes shows."""
-    random = np.random.default_rng(channels)
-    x = random.normal(size=(2, 9, 12, channels)).astype(np.float32)
-    window = {
+def overlapping_window(padding, index):
+    return {
         "kernel_size": [3, 3],
         "stride": [2, 2],
-        "padding": [(padding, padding)] * 2,
+        "padding": [padding] * 2,
         "dilation": [1, 1],
         "layout": "channels_last",
         "index": index,
     }
+
+
+@pytest.mark.parametrize("channels", [8, 20, 41, 48, 70])
+@pytest.mark.parametrize("index", ["window", "plane", "image", "tensor"])
+@pytest.mark.parametrize("padding", [(0, 0), (1, 1), (2, 0)])
+def test_overlapping_3x3_windows(channels, index, padding):
+    """They have a kernel of their own. The values differ from the pool's, so the order of writes shows."""
+    random = np.random.default_rng(channels)
+    x = random.normal(size=(2, 9, 12, channels)).astype(np.float32)
+    window = overlapping_window(padding, index)
     _, indices = reference.pool(x, **window)
-    values = random.normal(size=indices.shape).astype(np.float32)
-    expected = reference.unpool(values, indices, **window, output_size=(9, 12))
-    for index_dtype in ["int32", "int64", "float32", *["uint8"] * (index == "window")]:
-        out = guarded(np.full_like(x, 77), at_end=True)
+    types = [("float32", index_dtype) for index_dtype in ("int32", "int64", "float32")]
+    if index == "window":
+        types += [(dtype, "uint8") for dtype in ("float32", "float16", "int8")]
+    for dtype, index_dtype in types:
+        values = random.integers(1, 100, indices.shape).astype(dtype)
+        out = guarded(np.full(x.shape, 77, dtype), at_end=True)
         tflite_ops.max_unpool(values, indices.astype(index_dtype), **window, output_size=(9, 12), out=out)
-        np.testing.assert_array_equal(out, expected, index_dtype)
+        expected = reference.unpool(values, indices, **window, output_size=(9, 12))
+        np.testing.assert_array_equal(out, expected, f"{dtype}, {index_dtype}")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_every_offset_into_the_padding_of_3x3_windows_is_found(dtype):
+    values = np.ones((1, 3, 3, 70), dtype)
+    window = overlapping_window((1, 1), "window")
+    for y, x, offset in np.ndindex(3, 3, 10):
+        indices = np.full(values.shape, 4, np.uint8)
+        indices[0, y, x, -1 - offset] = offset
+        cell = 2 * y - 1 + offset // 3, 2 * x - 1 + offset % 3
+        if offset < 9 and all(0 <= position < 5 for position in cell):
+            assert tflite_ops.max_unpool(values, indices, **window)[(0, *cell, -1 - offset)] == 1
+        else:
+            with pytest.raises(tflite_ops.ArgumentError, match=f"index {offset} at element"):
+                tflite_ops.max_unpool(values, indices, **window)
+
+
+@pytest.mark.parametrize("index", ["plane", "image"])
+def test_flat_indices_just_outside_their_3x3_windows(index):
+    random = np.random.default_rng(0)
+    window = overlapping_window((1, 1), index)
+    values, indices = reference.pool(random.normal(size=(1, 5, 6, 48)).astype(np.float32), **window)
+    step = 48 if index == "image" else 1
+    for _ in range(100):
+        moved, element = indices.astype(np.int32), random.integers(indices.size)
+        moved.flat[element] += random.choice([-1, 1]) * random.choice([1, step, 6 * step])
+        moved %= 5 * 6 * step
+        out = tflite_ops.max_unpool(values, moved, **window, output_size=(5, 6))
+        np.testing.assert_array_equal(out, reference.unpool(values, moved, **window, output_size=(5, 6)))
 
 
 def narrow_case(seed):
@@ -154,6 +190,36 @@ def test_many_small_images_and_narrow_pixels(first_seed):
     """Their vectors run across pixels, rows and images, in several passes over each part of the array."""
     for seed in range(first_seed, first_seed + CASES_PER_TEST):
         check(narrow_case(seed), seed)
+
+
+@pytest.mark.parametrize("width", [3, 4, 5, 7, 8, 9, 14, 16, 17, 33, 70])
+@pytest.mark.parametrize(
+    ("kernel", "padding"),
+    [((2, 2), (0, 0)), ((2, 2), (0, 1)), ((3, 3), (0, 0)), ((3, 3), (1, 1)), ((2, 2, 2), (0, 1))],
+)
+def test_ties_and_infinities_at_the_edges_of_planes_and_narrow_pixels(width, kernel, padding):
+    """Their vectors read past a row's end, where nothing may win, even against minus infinity."""
+    random = np.random.default_rng(width)
+    axes = len(kernel)
+    for seed, index in enumerate(["window", "plane", "image", "tensor"] * 2):
+        size = (*[4] * (axes - 2), random.integers(3, 4 + width), width)
+        layout, shape = [
+            ("channels_first", (2, 11, *size)),
+            ("channels_last", (2, *size, random.integers(2, 5))),
+        ][seed // 6]
+        x = random.choice(np.array([-np.inf, -0.0, 0.0, 1], np.float32), shape, p=[0.7, 0.1, 0.1, 0.1])
+        if seed == 5:
+            x.flat[random.integers(x.size, size=3)] = np.nan
+        window = {
+            "kernel_size": list(kernel),
+            "stride": [2] * axes,
+            "padding": [padding] * axes,
+            "dilation": [1] * axes,
+            "layout": layout,
+            "index": index,
+        }
+        index_dtype = random.choice(["int32", "int64", "float32", *["uint8"] * 3 * (index == "window")])
+        check(reference.Case(x, window, False, str(index_dtype), "last", *reference.pool(x, **window)), seed)
 
 
 def test_a_scatter_to_anywhere_in_large_planes():
