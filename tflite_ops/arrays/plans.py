@@ -55,8 +55,6 @@ class _Refused:
 
 def _frozen(value: Any) -> object:
     """An option as a key of the cache: None, a string, an integer, or tuples of those."""
-    if type(value) is tuple and _ATOMS.issuperset(map(type, value)):
-        return value
     if type(value) in _ATOMS or isinstance(value, str):
         return value
     if isinstance(value, tuple | list):
@@ -73,6 +71,7 @@ def _frozen(value: Any) -> object:
 
 
 def _key(options: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The options, frozen. Most are already, and plain loops find that out soonest."""
     for option in options:
         if type(option) in _ATOMS:
             continue

@@ -19,27 +19,29 @@ constexpr int64_t kLeastFillAhead = 1024;
 constexpr int64_t kLeastStretch = 512;
 // Its table has at least this many entries, so that it seldom starts over.
 constexpr int64_t kLeastCycle = 256;
+// It also has an entry for each channel, and the plan keeps it.
+constexpr int64_t kMostListedChannels = 1 << 14;
 
 // Smaller outputs are not worth another thread.
 constexpr int64_t kLeastShare = 1 << 16;
 
+// Where a window's first or last tap lies, or the real cell that is nearest.
+int64_t end_of_window(const Axis& axis, int64_t window, bool last) {
+  return std::clamp<int64_t>(position(axis, window, last ? axis.kernel - 1 : 0), 0, axis.full - 1);
+}
+
 // The output's elements from the first row that a row of windows touches to the last.
 Range rows_reached(const Geometry& g, const Site& site) {
   const auto row = [&](bool last) {
-    const auto clip = [last](const Axis& axis, int64_t window) {
-      return std::clamp<int64_t>(position(axis, window, last ? axis.kernel - 1 : 0), 0, axis.full - 1);
-    };
-    return (site.image * g.z.full + clip(g.z, site.z)) * g.y.full + clip(g.y, site.y);
+    return (site.image * g.z.full + end_of_window(g.z, site.z, last)) * g.y.full +
+           end_of_window(g.y, site.y, last);
   };
   return {row(false) * g.x.full * g.channels, (row(true) + 1) * g.x.full * g.channels};
 }
 
 // The element after the last cell of an image's first window.
 int64_t first_window_end(const Geometry& g) {
-  const auto last = [](const Axis& axis) {
-    return std::clamp<int64_t>(position(axis, 0, axis.kernel - 1), 0, axis.full - 1);
-  };
-  return ((last(g.z) * g.y.full + last(g.y)) * g.x.full + last(g.x) + 1) * g.channels;
+  return rows_reached(g, {}).end - (g.x.full - 1 - end_of_window(g.x, 0, true)) * g.channels;
 }
 
 uint32_t narrow(int64_t count) { return static_cast<uint32_t>(count); }
@@ -51,8 +53,8 @@ bool suits_vectors(const WindowPlan& plan) {
   const int64_t values = count_elements(plan.pooled.shape);
   const int64_t cells = count_elements(plan.full.shape);
   if (g.window_index || std::min(values, cells) == 0 || std::max(values, cells) > INT32_MAX) return false;
-  return (g.channels > 1 && g.channel_step == 0) ||
-         (size_of(plan.pooled.type) == 4 && size_of(plan.indices.type) == 4);
+  if (g.channels > 1 && g.channel_step == 0) return g.channels <= kMostListedChannels;
+  return size_of(plan.pooled.type) == 4 && size_of(plan.indices.type) == 4;
 }
 
 }  // namespace

@@ -90,11 +90,11 @@ bool writes_whole_lines(const WindowPlan& plan) {
 // A flat index takes the scatter about a cycle, whatever the shape. Whole windows beat that only in full
 // vectors.
 bool scatter_is_quicker(const Sweep& sweep) {
-  const Geometry& g = sweep.geometry;
   constexpr int64_t kLeastRow = 12;
   constexpr int64_t kLeastRowWithEdges = 64;
   constexpr int64_t kLeastChannels = 8;
   constexpr int64_t kLeastMergedChannels = 48;
+  const Geometry& g = sweep.geometry;
   if (g.window_index) return false;
   if (!windows_tile(g)) return g.channels < kLeastMergedChannels || window_cells(g) > sweep.lanes;
   if (!vectors_lie_along_x(g)) return g.channels < kLeastChannels;
