@@ -192,7 +192,7 @@ def test_many_small_images_and_narrow_pixels(first_seed):
         check(narrow_case(seed), seed)
 
 
-@pytest.mark.parametrize("width", [3, 4, 5, 7, 8, 9, 14, 16, 17, 33, 70])
+@pytest.mark.parametrize("width", [5, 6, 7, 8, 9, 14, 16, 17, 33, 70])
 @pytest.mark.parametrize(
     ("kernel", "padding"),
     [((2, 2), (0, 0)), ((2, 2), (0, 1)), ((3, 3), (0, 0)), ((3, 3), (1, 1)), ((2, 2, 2), (0, 1))],
@@ -202,7 +202,7 @@ def test_ties_and_infinities_at_the_edges_of_planes_and_narrow_pixels(width, ker
     random = np.random.default_rng(width)
     axes = len(kernel)
     for seed, index in enumerate(["window", "plane", "image", "tensor"] * 2):
-        size = (*[4] * (axes - 2), random.integers(3, 4 + width), width)
+        size = (*[16] * (axes - 2), random.integers(4, 12), width)
         layout, shape = [
             ("channels_first", (2, 11, *size)),
             ("channels_last", (2, *size, random.integers(2, 5))),

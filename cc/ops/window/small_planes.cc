@@ -14,6 +14,8 @@ bool has_short_rows(const WindowPlan& plan) {
   constexpr int64_t kLeastWindowsWithEdges = 16;
   const Axis& x = plan.geometry.x;
   const int64_t inner = inner_windows(x).size();
+  const int bytes = lane_bytes(size_of(plan.pooled.type), size_of(plan.indices.type));
+  if (inner * bytes < window_kernels(0).vector_bytes) return true;
   return x.stride > 2 || inner < (inner < x.pooled ? kLeastWindowsWithEdges : kLeastInnerWindows);
 }
 

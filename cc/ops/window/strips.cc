@@ -14,6 +14,9 @@ constexpr int64_t kChunkBytes = 12 << 10;
 constexpr int64_t kLoneChunkBytes = 256 << 10;
 constexpr int64_t kLoneAhead = 512;
 
+// Planes with shorter rows, or with fewer that one call can serve, are quicker to transpose.
+constexpr int64_t kLeastWidth = 3;
+constexpr int64_t kLeastRows = 16;
 // Without padding, 2x2 windows gain nothing from strips once a row fills this many vectors.
 constexpr int64_t kMostPlainStrips = 2;
 
@@ -40,6 +43,7 @@ std::optional<Strips> Strips::of(const WindowPlan& plan, float index_bias) {
   if (!window || g.channels != 1 || plan.full.type != Type::kFloat32 ||
       count_elements(plan.pooled.shape) == 0 || index_count(g) > INT32_MAX)
     return std::nullopt;
+  if (g.x.pooled < kLeastWidth || regular_slices(g) * g.y.pooled < kLeastRows) return std::nullopt;
   // One vector that spills past a row beats two of half the width.
   const WindowKernels& kernels =
       window_kernels(std::max<int64_t>(2 * g.x.pooled - 1, kTwinLanes) * sizeof(float));
