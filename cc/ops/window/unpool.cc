@@ -80,11 +80,14 @@ int64_t covered(const Axis& axis) {
 
 bool fits_exactly(const Axis& axis) { return axis.pad == 0 && axis.full == axis.pooled * axis.stride; }
 
-// Streaming pays only when every store helps to complete a cache line.
-bool writes_whole_lines(const WindowPlan& plan) {
+// Streaming pays only when each cache line is completed before the next is begun.
+bool writes_whole_lines(const WindowPlan& plan, int lanes) {
   const Geometry& g = plan.geometry;
-  const int64_t group = vectors_lie_along_x(g) && fits_exactly(g.x) ? g.x.pooled : g.channels;
-  return group * size_of(plan.full.type) % kCacheLine == 0;
+  const int size = size_of(plan.full.type);
+  const bool along_x = vectors_lie_along_x(g) && fits_exactly(g.x);
+  const int64_t group = along_x ? g.x.pooled : g.channels;
+  const int64_t at_once = along_x ? lanes * g.x.stride : lanes;
+  return group * size % kCacheLine == 0 && at_once * size >= kCacheLine;
 }
 
 // A flat index takes the scatter about a cycle, whatever the shape. Whole windows beat that only in full
@@ -116,7 +119,7 @@ Unpool::Unpool(const WindowOptions& options, const TensorSpec& values, const Ten
       small_planes_(plan_.geometry.window_index ? SmallPlanes::of(plan_) : std::nullopt) {
   sweep_.settings.fill = scatter_.empty_value();
   streaming_sweep_.settings.fill = scatter_.empty_value();
-  if (count_bytes(plan_.full) >= profile().caches.stream_bytes && writes_whole_lines(plan_) &&
+  if (count_bytes(plan_.full) >= profile().caches.stream_bytes && writes_whole_lines(plan_, sweep_.lanes) &&
       !activation_.active()) {
     streaming_sweep_.settings.writes = Writes::kStream;
   }
