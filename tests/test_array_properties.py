@@ -93,6 +93,14 @@ def test_large_outputs_that_bypass_the_cache(dtype, index_dtype, layout, shape):
         assert np.array_equal(out[cells], np.where(indices == offset, values, 0))
 
 
+def test_an_output_that_is_aligned_to_huge_pages():
+    values = np.arange(1, 1 + 16 * 16, dtype=np.int64).reshape(1, 16, 16, 1)
+    out = tflite_ops.max_unpool(values, np.zeros(values.shape, np.int32), 1, 128, output_size=(2048, 2049))
+    assert out.ctypes.data % (2 << 20) == 0
+    assert np.array_equal(out[:, ::128, :2048:128], values)
+    assert np.count_nonzero(out) == values.size
+
+
 def overlapping_window(padding, index):
     return {
         "kernel_size": [3, 3],

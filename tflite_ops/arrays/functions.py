@@ -25,8 +25,8 @@ Array = NDArray[Any] | Any
 _CACHE_LINE = 64
 # Stores that straddle cache lines cost a smaller output less than aligning it does.
 _LEAST_ALIGNED_ELEMENTS = 1 << 16
-# An output this large is mapped anew in each call. NumPy asks for huge pages, but gets only whole ones, and the
-# ends would take hundreds of faults.
+# An output this large is mapped anew in each call. NumPy asks for huge pages, but gets only whole ones, and
+# the ends would take hundreds of faults.
 _LEAST_HUGE_BYTES = 32 << 20
 _HUGE_PAGE = 2 << 20
 
