@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "base/type.h"
+#include "kernels/window/geometry.h"
 
 namespace tflite_ops {
 
@@ -41,8 +42,11 @@ struct WindowRun {
   float index_bias;                         // Added to the float indices that a pool writes.
   int32_t fill;                             // What an unpool writes to empty cells.
   Writes writes;
-  bool is_3x3_stride_2;  // In two dimensions, with no dilation.
 };
+
+// Where rows or pixels are short, the halves of a vector of this many floats serve different ones: twins.
+// Half of a narrower vector is too little.
+constexpr int kTwinLanes = 8;
 
 // Indices are worked on in lanes as wide as the values, or as the stored indices if those are wider.
 TFLITE_OPS_PORTABLE constexpr int lane_bytes(int value_bytes, int index_bytes) {
@@ -54,24 +58,41 @@ using WindowKernel = bool(const WindowRun& run);
 // Null for float indices beside values of another type, which no exporter writes.
 using WindowKernelFor = WindowKernel*(Type values, Type indices);
 
-// Values with flat indices. Index `i` of channel `c` in period `p` names element
-// `i * channels + c + p * period_cells` of the output. Where indices count channels too, `channels` is 1.
-struct FlatRun {
+// Rows of 3x3 windows at a stride of 2 in one image, whose pixels fill at least a vector. Each makes the two
+// rows of the output that start at its origin, and a row after the last makes the one that is left.
+struct BlockRun {
   WindowData data;
-  uint32_t index_count, channels;
-  uint32_t period_values, period_cells;
-  uint32_t cells;  // Of the output.
-  // It fills the output just ahead of the values: from `filled` on, and so many elements for `kFlatStep`
-  // values.
-  uint32_t filled;
-  int64_t fill_pace;
+  const Geometry* geometry;
+  int64_t image;
+  Range rows;
   int32_t fill;
 };
+
+// Fails if an index names no cell of its own window.
+using BlockKernel = bool(const BlockRun& run);
+// Null for types that are too rare.
+using BlockKernelFor = BlockKernel*(Type values, Type indices);
+
 constexpr int kFlatStep = 16;
-constexpr int kPaceBits = 16;  // Of `fill_pace`, after the point.
+constexpr int kPaceBits = 16;  // Of `fill_goal` and `fill_pace`, after the point.
+
+// A stretch of values with flat indices. If its value number `n` has index `i`, that names element
+// `first_cell + i * scale + starts[n % cycle]` of the output.
+struct FlatRun {
+  WindowData data;
+  uint32_t first_value, first_cell;
+  uint32_t index_count, scale;
+  const uint32_t* starts;  // It goes on for `kFlatStep` entries after the cycle,
+  uint32_t cycle;          // which is at least that long.
+  uint32_t cells;          // Of the output.
+  // It fills the output just ahead of the values: from `filled` up to a goal that grows with each value.
+  uint32_t filled;
+  int64_t fill_goal, fill_pace;
+  int32_t fill;
+};
 
 // Writes `kFlatStep` values at a time, until an index is bad or names a cell that is not yet filled. Returns
-// where it stopped.
+// where it stopped, which is at once if there are fewer values than that.
 using FlatKernel = int64_t(FlatRun& run, Range elements);
 // Null for sums of other types than float32.
 using FlatKernelFor = FlatKernel*(Type values, Type indices, bool sums);
@@ -118,6 +139,30 @@ using PickKernel = bool(const PickRun& run);
 // Null where the processor has no quick way to pick.
 using PickKernelFor = PickKernel*(Type indices, int lines, int taps);
 
+// The float32 windows that strips serve. Their stride within a plane is 2.
+enum class StripWindow { k2x2, k3x3, k2x2x2 };
+
+// The same rows of windows in some slices of one channel. Where a row is narrower than a vector, that reads
+// past it, and spills wrong results into the rows that follow.
+struct StripRun {
+  WindowData data;
+  Place start;
+  Repeat slices, rows;
+  Place twin;           // Half a vector may serve the slices that lie this far on.
+  Place line, layer;    // From a cell of a window to the one below it, and to the one behind it.
+  int64_t last_line;    // Of a slice, in elements from its first window's origin.
+  int64_t width;        // In windows.
+  int64_t column_code;  // From one window's origin to the next's.
+  int64_t ahead;        // It prefetches this many elements after what it reads.
+  bool pads_left, pads_right, pads_top;  // By one cell. It reads the cells before and after a padded row.
+  float index_bias;
+};
+
+// May fail if it reads NaN, or infinities of both signs.
+using StripKernel = bool(const StripRun& run);
+// Null where there is no such form.
+using StripKernelFor = StripKernel*(Type indices, StripWindow window, bool twins);
+
 // Clamps some of an array's elements between the two values of their type at `bounds`. NaN stays.
 using ClampKernel = void(void* data, Range elements, const void* bounds);
 using ClampKernelFor = ClampKernel*(Type values);
@@ -129,8 +174,11 @@ using TransposeKernelFor = TransposeKernel*(Type elements);
 struct WindowKernels {
   int vector_bytes;
   WindowKernelFor *pool, *unpool;
+  WindowKernelFor* pool_twin_pixels;  // For groups of up to half a vector. It gives null where there is none.
+  BlockKernelFor* unpool_by_blocks;
   FlatKernelFor* scatter_flat;
   PickKernelFor* pool_by_picks;
+  StripKernelFor* pool_by_strips;
   ClampKernelFor* clamp;
   TransposeKernelFor* transpose;
 };
