@@ -31,13 +31,14 @@ struct Average {
   }
 };
 
+template <bool HasTwoInputs>
 struct Interpolation {
   template <int Count>
   [[gnu::always_inline]] static void blend(Floats (&mixes)[Count], const float* input, int64_t stride,
                                            Blend blend, int lanes) {
     TFLITE_OPS_UNROLL
     for (int v = 0; v < Count; ++v) mixes[v] = load_some(input + v * kFloats, lanes);
-    if (blend.count == 1) return;
+    if constexpr (!HasTwoInputs) return;
     // In this form a flat area stays exactly flat.
     TFLITE_OPS_UNROLL
     for (int v = 0; v < Count; ++v) {
@@ -57,24 +58,30 @@ TFLITE_OPS_PORTABLE void blend_vectors(const float* input, int64_t stride, Blend
 }
 
 template <class Method>
-TFLITE_OPS_PORTABLE void resample(const ResampleRun run) {
-  for (int64_t i = 0; i < run.outputs; ++i) {
-    const Blend blend = run.blends[i];
-    const float* input = run.input + blend.first * run.input_stride;
-    float* output = run.output + i * run.length;
-    int64_t done = 0;
-    for (; done + kVectorsAtOnce * kFloats <= run.length; done += kVectorsAtOnce * kFloats)
-      blend_vectors<Method, kVectorsAtOnce>(input + done, run.input_stride, blend, output + done, kFloats);
-    for_each_piece(run.length - done, [&](int64_t at, int lanes) TFLITE_OPS_INLINE {
-      blend_vectors<Method, 1>(input + done + at, run.input_stride, blend, output + done + at, lanes);
-    });
-  }
+TFLITE_OPS_PORTABLE void blend_output(const ResampleRun& run, int64_t number) {
+  const Blend blend = run.blends[number];
+  const float* input = run.input + blend.first * run.input_stride;
+  float* output = run.output + number * run.length;
+  int64_t done = 0;
+  for (; done + kVectorsAtOnce * kFloats <= run.length; done += kVectorsAtOnce * kFloats)
+    blend_vectors<Method, kVectorsAtOnce>(input + done, run.input_stride, blend, output + done, kFloats);
+  for_each_piece(run.length - done, [&](int64_t at, int lanes) TFLITE_OPS_INLINE {
+    blend_vectors<Method, 1>(input + done + at, run.input_stride, blend, output + done + at, lanes);
+  });
 }
 
 }  // namespace
 
-void average(const ResampleRun& run) { resample<Average>(run); }
+void average(const ResampleRun& given) {
+  const ResampleRun run = given;
+  for (int64_t i = 0; i < run.outputs; ++i) blend_output<Average>(run, i);
+}
 
-void interpolate(const ResampleRun& run) { resample<Interpolation>(run); }
+void interpolate(const ResampleRun& given) {
+  const ResampleRun run = given;
+  for (int64_t i = 0; i < run.outputs; ++i)
+    run.blends[i].count == 1 ? blend_output<Interpolation<false>>(run, i)
+                             : blend_output<Interpolation<true>>(run, i);
+}
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA
