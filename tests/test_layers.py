@@ -293,6 +293,8 @@ def test_threads_share_the_channels_of_layers_whose_weights_outweigh_their_rows(
     x = net.act(net.conv(net.max_pooling_with_argmax_2d(net.input(shape))[0], 403, 3))
     x = net.add(x, net.conv(net.act(net.conv(x, 520)), 403))
     x = net.spatial(net.act(net.conv(x, 384, 3, dilation=2)), 3)
+    x = net.add(x, net.spatial(net.conv(x, 384), 5))
+    x = net.spatial(net.spatial(net.conv(x, 204), 3, stride=2), 3)
     model = net.build(net.transpose_conv(x, *net.weights(x, 100, 3, 1), stride=2, padding="valid"))
     one, two = (load(model, runtime, num_threads=threads) for threads in (1, 2))
     values = noise(shape)

@@ -57,7 +57,8 @@ class OpenStage {
 
 // How many threads get a part of each row, in a stage of the step's own. Bands are better than columns.
 int64_t shares_of(const Step& step, int threads) {
-  if (step.split == Split::kNone || (step.split == Split::kColumns && step.bands != 1)) return 1;
+  if (step.split == Split::kChannels) return threads;
+  if (step.split == Split::kNone || step.bands != 1) return 1;
   const double tasks = Work{.products = step.products}.cycles() / profile().costs.least_task_cycles;
   return static_cast<int64_t>(std::clamp<double>(tasks, 1, threads));
 }

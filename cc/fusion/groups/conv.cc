@@ -212,6 +212,13 @@ void add_quantized_step(const ConvGroup& group, Schedule& schedule) {
   schedule.add(std::move(step));
 }
 
+// A depthwise layer after one whose channels threads share finds those same channels in each thread's cache.
+bool follows_shared_channels(const DirectConv& conv, int source, const Steps& before) {
+  if (conv.spec().kind != ConvKind::kDepthwise || conv.channel_parts() < kLeastChannelParts || before.empty())
+    return false;
+  return before.back()->split == Split::kChannels && before.back()->writes[0].tensor == source;
+}
+
 void add_direct_step(const ConvGroup& group, Schedule& schedule) {
   const Tensors& tensors = schedule.tensors;
   auto conv = std::make_shared<DirectConv>(group.spec);
@@ -222,7 +229,9 @@ void add_direct_step(const ConvGroup& group, Schedule& schedule) {
     return schedule.add(std::make_unique<GatedConvStep>(group, tensors, conv, sources));
   const FloatWeights constants = float_weights(group, tensors);
   conv->pack(constants.weights.all().data(), constants.bias.data());
-  schedule.add(std::make_unique<ConvStep<DirectConv>>(group.kernel, group, tensors, conv, sources));
+  auto step = std::make_unique<ConvStep<DirectConv>>(group.kernel, group, tensors, conv, sources);
+  if (follows_shared_channels(*conv, sources[0].tensor, schedule.steps)) step->split = Split::kChannels;
+  schedule.add(std::move(step));
 }
 
 void add_winograd_step(const ConvGroup& group, Schedule& schedule) {
