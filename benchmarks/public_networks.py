@@ -43,7 +43,6 @@ NETWORKS: dict[str, Callable[[], torch.nn.Module]] = {
     "deeplab3plus-efficientnet": decoder_on("deeplabv3plus", "timm-efficientnet-b0"),
     "unetplusplus-regnet": decoder_on("unetplusplus", "tu-regnety_002"),
     "fcn-resnet50": partial(Scores, "fcn_resnet50"),
-    "pan-resnet34": decoder_on("pan", "resnet34"),
     "manet-mobileone": decoder_on("manet", "mobileone_s0"),
     "unet-densenet121": decoder_on("unet", "densenet121"),
     "fpn-ghostnet": decoder_on("fpn", "tu-ghostnet_100"),
