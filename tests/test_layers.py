@@ -107,14 +107,14 @@ def test_enlarged_branches_of_a_concatenation_are_convolved_before_their_resizes
     runtime, keeps_a_source, activation
 ):
     net = MobileLayers(0)
-    x = net.input((2, 36, 44, 12))
+    x = net.max_pooling_with_argmax_2d(net.input((2, 72, 88, 12)))[0]
     pooled = [net.average_pool(x, size, size, "valid") for size in (2, 7)] + [net.mean(x)]
     branches = [
         net.scaled_to(net.relu_conv(y, channels), x) for y, channels in zip(pooled, (70, 90, 5), strict=True)
     ]
     branches.insert(1, x if keeps_a_source else branches[0])
     model = net.build(net.conv(net.concat(branches), 20, gain=4, activation=activation))
-    interpreter, values = load(model, runtime, num_threads=2), noise(x.shape)
+    interpreter, values = load(model, runtime, num_threads=2), noise((2, 72, 88, 12))
     assert_near(run(interpreter, values)[0], evaluate(model, values)[0], "")
     assert kernels_of(interpreter).count("add") == 3
 
@@ -167,11 +167,12 @@ def test_a_mean_reads_past_a_resize_that_keeps_it(runtime, nearest, corners, cen
 def test_a_gate_of_a_decoder_needs_neither_its_sum_nor_its_resize_whole(runtime, activation):
     """As in MediaPipe's selfie models."""
     net = MobileLayers(0)
-    skip, coarse = net.input((1, 96, 128, 16)), net.input((1, 48, 64, 16))
+    skip = net.input((1, 96, 128, 16))
+    coarse = net.max_pooling_with_argmax_2d(net.input(skip.shape))[0]
     resized = net.scaled_to(coarse, skip)
     gate = net.logistic(net.conv(net.mean(net.add(resized, skip, activation)), 16, gain=30))
     model = net.build(net.spatial(net.relu_conv(net.add(net.mul(skip, gate), resized), 16), 3))
-    inputs = noise(skip.shape), noise(coarse.shape) + 0.1
+    inputs = noise(skip.shape), noise(skip.shape) - 0.9
     for threads in (1, 2):
         interpreter = load(model, runtime, num_threads=threads)
         assert_near(run(interpreter, *inputs)[0], evaluate(model, *inputs)[0], "")
